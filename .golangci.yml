@@ -1,0 +1,56 @@
+version: "2"
+run:
+  build-tags: [e2e]
+  allow-parallel-runners: true
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports: {local-prefixes: [github.com/sweepd/sweepd]}
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+linters:
+  enable: [bodyclose, copyloopvar, depguard, errorlint, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    # Who may import whom. docs/architecture.md gives the reasons.
+    depguard:
+      rules:
+        leaves:
+          list-mode: lax
+          files: ["**/cri/*.go", "**/queue/*.go", "**/gc/*.go", "!$test"]
+          deny: [{pkg: github.com/sweepd/sweepd, desc: "cri, queue and gc import nothing of ours"}]
+        rotator:
+          list-mode: lax
+          files: ["**/rotator/*.go", "!$test"]
+          allow: [github.com/sweepd/sweepd/cri, github.com/sweepd/sweepd/queue, github.com/sweepd/sweepd/internal]
+          deny: [{pkg: github.com/sweepd/sweepd, desc: "rotator imports only cri, queue and internal"}]
+        node-collector:
+          list-mode: lax
+          files: ["**/gc/node/*.go", "!$test"]
+          allow: [github.com/sweepd/sweepd/gc$, github.com/sweepd/sweepd/cri, github.com/sweepd/sweepd/queue, github.com/sweepd/sweepd/internal]
+          deny: [{pkg: github.com/sweepd/sweepd, desc: "gc/node imports only gc, cri, queue and internal"}]
+        controllers:
+          list-mode: lax
+          files: ["**/gc/jobs/*.go", "**/gc/nodeobjects/*.go", "**/gc/expiry/*.go", "!$test"]
+          allow: [github.com/sweepd/sweepd/gc$, github.com/sweepd/sweepd/queue, github.com/sweepd/sweepd/internal]
+          deny: [{pkg: github.com/sweepd/sweepd, desc: "a controller imports only gc, queue and internal"}]
+        internal:
+          list-mode: lax
+          files: ["**/internal/**", "!$test"]
+          allow: [github.com/sweepd/sweepd/internal]
+          deny: [{pkg: github.com/sweepd/sweepd, desc: "internal packages import only each other"}]
+        programs:
+          list-mode: lax
+          files: ["**/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/sweepd/sweepd/test, desc: "test code is no part of the shipped programs"}
+            - {pkg: github.com/sweepd/sweepd/bench, desc: "benchmark code is no part of the shipped programs"}
+        light-agent:
+          list-mode: lax
+          files: ["**/cmd/sweepd/*.go", "**/rotator/*.go", "**/gc/*.go", "**/gc/node/*.go", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go/kubernetes, desc: "the typed clientset would double the agent's memory"}
+            - {pkg: k8s.io/client-go/informers, desc: "it imports the typed clientset"}
+            - {pkg: k8s.io/client-go/discovery, desc: "it imports the typed clientset's scheme"}

@@ -1,0 +1,47 @@
+# Each target with a ## comment shows in `make help`.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X github.com/sweepd/sweepd/internal/version.stamped=$(VERSION)
+
+# One set of flags everywhere, so that all targets share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+# These suites load both cores or depend on timing, so they run one at a time. The others mostly wait.
+E2E_ALONE := ./test/e2e/rotation
+E2E_TOGETHER = $(filter-out $(addprefix %,$(E2E_ALONE:.%=%)),$(shell go list -tags e2e ./test/e2e/...))
+
+.DEFAULT_GOAL := help
+.PHONY: help build test e2e lint demo bench soak clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build the static programs into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+test: ## Run the tests that need only Go, with the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+e2e: ## Run the end-to-end tests on a real kubelet, containerd and API server (needs root)
+	test/cluster/run true
+	go test -tags e2e -count 1 -timeout 30m -p 1 $(E2E_ALONE)
+	$(if $(E2E_TOGETHER),go test -tags e2e -count 1 -timeout 30m -p 4 $(E2E_TOGETHER))
+
+lint: ## Run go vet, golangci-lint and shellcheck
+	go vet -tags e2e ./...
+	golangci-lint run
+	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.yaml' | xargs shellcheck
+
+demo: ## Watch the agent rotate loud containers; needs only Go
+	go run ./bench/demo
+
+bench: ## Measure sweepd beside its peers on the test cluster (needs root); BENCH=NAME picks one
+	go run ./bench/measure $(BENCH)
+
+soak: ## Churn pods for 20 minutes, and check that the agent stays flat (needs root)
+	go run ./bench/measure soak
+
+clean: ## Remove what the other targets built
+	rm -rf bin dist
+
+-include deploy/deploy.mk
