@@ -1,0 +1,121 @@
+// Package queue owns the pattern that every part of sweepd works by: keys go
+// on a rate-limited workqueue, and a fixed number of workers drain it.
+package queue
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
+const (
+	firstRetry      = 20 * time.Millisecond
+	defaultMaxRetry = 30 * time.Second
+)
+
+// Options configure a Queue.
+type Options[K comparable] struct {
+	// Name labels the queue's metrics.
+	Name string
+	// Workers is how many keys are handled at once. The default is one.
+	Workers int
+	// Handle reads the state behind a key and acts on it. It is never called
+	// twice at once for one key. An error puts the key back, with a delay
+	// that doubles on each failure.
+	Handle func(ctx context.Context, key K) error
+	// OnError, if set, hears of each failure of Handle.
+	OnError func(key K, err error)
+	// MaxRetryDelay caps the delay after a failure. The default is 30 seconds.
+	MaxRetryDelay time.Duration
+	// Metrics may be nil.
+	Metrics *Metrics
+}
+
+// Queue hands keys to workers. A key added several times before a worker
+// takes it is handled once.
+type Queue[K comparable] struct {
+	options Options[K]
+	keys    workqueue.TypedRateLimitingInterface[K]
+	// busySince holds, for each worker, when it took its key; nil when idle.
+	busySince []atomic.Pointer[time.Time]
+}
+
+// New returns a queue that accepts keys at once. The caller must call Run,
+// which also releases the queue's resources.
+func New[K comparable](options Options[K]) *Queue[K] {
+	if options.MaxRetryDelay <= 0 {
+		options.MaxRetryDelay = defaultMaxRetry
+	}
+	config := workqueue.TypedRateLimitingQueueConfig[K]{}
+	if options.Metrics != nil {
+		config.Name = options.Name
+		config.MetricsProvider = provider{options.Metrics}
+	}
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, options.MaxRetryDelay)
+	return &Queue[K]{
+		options:   options,
+		keys:      workqueue.NewTypedRateLimitingQueueWithConfig(backoff, config),
+		busySince: make([]atomic.Pointer[time.Time], max(options.Workers, 1)),
+	}
+}
+
+// Add asks for key to be handled as soon as a worker is free.
+func (q *Queue[K]) Add(key K) { q.keys.Add(key) }
+
+// AddAfter asks for key to be handled after delay. Of several such requests
+// for one key, only the earliest counts.
+func (q *Queue[K]) AddAfter(key K, delay time.Duration) { q.keys.AddAfter(key, delay) }
+
+// Run drains the queue until ctx ends. It returns once the calls of Handle
+// under way have returned, and drops the keys that still wait.
+func (q *Queue[K]) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	for i := range q.busySince {
+		workers.Go(func() {
+			for q.handleNext(ctx, &q.busySince[i]) {
+			}
+		})
+	}
+	<-ctx.Done()
+	q.keys.ShutDown()
+	workers.Wait()
+}
+
+// Stuck returns an error if a worker has held one key for longer than limit.
+func (q *Queue[K]) Stuck(limit time.Duration) error {
+	for i := range q.busySince {
+		if since := q.busySince[i].Load(); since != nil && time.Since(*since) > limit {
+			return fmt.Errorf("a worker of the %s queue has held one key for %s", q.options.Name, time.Since(*since).Round(time.Second))
+		}
+	}
+	return nil
+}
+
+func (q *Queue[K]) handleNext(ctx context.Context, busySince *atomic.Pointer[time.Time]) bool {
+	key, closed := q.keys.Get()
+	if closed {
+		return false
+	}
+	defer q.keys.Done(key)
+	if ctx.Err() != nil {
+		return true // Keep taking keys, so that the depth metric returns to zero.
+	}
+
+	busySince.Store(new(time.Now()))
+	err := q.options.Handle(ctx, key)
+	busySince.Store(nil)
+
+	if err == nil || ctx.Err() != nil {
+		q.keys.Forget(key)
+		return true
+	}
+	if q.options.OnError != nil {
+		q.options.OnError(key, err)
+	}
+	q.keys.AddRateLimited(key)
+	return true
+}
