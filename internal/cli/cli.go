@@ -1,0 +1,142 @@
+// Package cli owns the command-line habits that both programs share: exit
+// statuses, flags that override settings, and the config and version commands.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/version"
+)
+
+// usageError is a wrong call that only the command itself could detect.
+type usageError struct{ error }
+
+// Usage marks err as the caller's mistake, for exit status 2.
+func Usage(err error) error { return usageError{err} }
+
+// Main runs the command until it ends or a signal asks it to, and returns the
+// exit status: 0 done, 1 failed, 2 wrong call or configuration.
+func Main(root *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
+
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SilenceErrors, root.SilenceUsage = true, true
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if _, isConfig := errors.AsType[*config.Error](err); isConfig {
+		fmt.Fprintf(root.ErrOrStderr(), "%s: bad configuration:\n  %s\n", root.Name(), strings.ReplaceAll(err.Error(), "\n", "\n  "))
+		return 2
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %v\n", root.Name(), err)
+	if _, isUsage := errors.AsType[usageError](err); isUsage || !started {
+		fmt.Fprintf(root.ErrOrStderr(), "See '%s --help'.\n", command.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// SettingFlag is a flag that overrides one or more settings.
+type SettingFlag struct {
+	Name string
+	// Fields are the settings' paths, such as finishedJobs.ttlAfterFailed.
+	Fields []string
+	Usage  string
+	// Switch lets the flag stand alone, meaning true.
+	Switch bool
+}
+
+// SourceFlags adds --config and the given flags to command, and returns a
+// function that tells, once they are parsed, where the settings come from.
+// Without --config, fallback is read if it exists.
+func SourceFlags[S config.Settings](command *cobra.Command, defaults func() S, fallback string, settings ...SettingFlag) func() config.Source[S] {
+	flags := command.Flags()
+	path := flags.String("config", "", "configuration `FILE`, YAML or JSON (default "+fallback+", if it exists)")
+	for _, setting := range settings {
+		if setting.Switch {
+			flags.Bool(setting.Name, false, setting.Usage)
+		} else {
+			flags.String(setting.Name, "", setting.Usage)
+		}
+	}
+	return func() config.Source[S] {
+		source := config.Source[S]{Defaults: defaults, Path: *path}
+		if _, err := os.Lstat(fallback); source.Path == "" && err == nil {
+			source.Path = fallback
+		}
+		for _, setting := range settings {
+			for _, field := range setting.Fields {
+				if flag := flags.Lookup(setting.Name); flag.Changed {
+					source.Overrides = append(source.Overrides, config.Override{Flag: setting.Name, Field: field, Value: flag.Value.String()})
+				}
+			}
+		}
+		return source
+	}
+}
+
+// ConfigCommand returns `config check FILE` and `config defaults`.
+func ConfigCommand[S config.Settings](defaults func() S) *cobra.Command {
+	var show bool
+	check := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Report everything that is wrong with a configuration file",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if args[0] == "" {
+				return Usage(errors.New("the file name is empty"))
+			}
+			settings, err := config.Source[S]{Defaults: defaults, Path: args[0]}.Load()
+			if err != nil {
+				return err
+			}
+			if show {
+				return config.Format(command.OutOrStdout(), settings)
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), "%s: ok\n", args[0])
+			return err
+		},
+	}
+	check.Flags().BoolVar(&show, "show", false, "print the settings that the file results in")
+	parent := &cobra.Command{
+		Use:   "config",
+		Short: "Check a configuration file, or print the defaults",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return Usage(errors.New("say check FILE, or defaults")) },
+	}
+	parent.AddCommand(check, &cobra.Command{
+		Use:   "defaults",
+		Short: "Print the default configuration",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return config.Format(command.OutOrStdout(), defaults()) },
+	})
+	return parent
+}
+
+// VersionCommand returns `version`.
+func VersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(command.OutOrStdout(), "%s %s (%s, %s/%s)\n",
+				command.Root().Name(), version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
+}

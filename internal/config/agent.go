@@ -1,0 +1,109 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/units"
+)
+
+const agentKind = "AgentConfiguration"
+
+// kubeletKeys are taken from a KubeletConfiguration file.
+var kubeletKeys = []string{
+	"containerLogMaxSize", "containerLogMaxFiles", "containerLogMaxWorkers", "containerLogMonitorInterval",
+	"podLogsDir", "containerRuntimeEndpoint",
+}
+
+// Agent is the configuration of sweepd. The manual's settings page explains each field.
+type Agent struct {
+	Header                       `yaml:",inline"`
+	ContainerRuntimeEndpoint     string         `yaml:"containerRuntimeEndpoint"`
+	PodLogsDir                   string         `yaml:"podLogsDir"`
+	ContainerLogMaxSize          units.Size     `yaml:"containerLogMaxSize"`
+	ContainerLogMaxFiles         int            `yaml:"containerLogMaxFiles"`
+	ContainerLogMaxWorkers       int            `yaml:"containerLogMaxWorkers"`
+	ContainerLogMonitorInterval  units.Duration `yaml:"containerLogMonitorInterval"`
+	ContainerLogCompressionLevel int            `yaml:"containerLogCompressionLevel"`
+	ContainerLogCompressDelay    units.Duration `yaml:"containerLogCompressDelay"`
+	ContainerLogMaxAge           units.Duration `yaml:"containerLogMaxAge"`
+	ContainerLogMaxSizeCeiling   units.Size     `yaml:"containerLogMaxSizeCeiling"`
+	ContainerLogMaxFilesCeiling  int            `yaml:"containerLogMaxFilesCeiling"`
+	NodeLogMaxSize               units.Size     `yaml:"nodeLogMaxSize"`
+	NodeLogMinFree               units.Share    `yaml:"nodeLogMinFree"`
+	Archive                      Archive        `yaml:"archive"`
+	GC                           GC             `yaml:"gc"`
+	Report                       Report         `yaml:"report"`
+	Daemon                       `yaml:",inline"`
+}
+
+// Archive keeps logs after the kubelet has removed them.
+type Archive struct {
+	Dir     string         `yaml:"dir"`
+	TTL     units.Duration `yaml:"ttl"`
+	MaxSize units.Size     `yaml:"maxSize"`
+}
+
+// GC collects what dead pods leave on the node.
+type GC struct {
+	Interval units.Duration `yaml:"interval"`
+	MinAge   units.Duration `yaml:"minAge"`
+	DryRun   bool           `yaml:"dryRun"`
+}
+
+// Report writes the node's findings to the API server.
+type Report struct {
+	Interval units.Duration `yaml:"interval"`
+}
+
+// DefaultAgent returns the settings of an agent that is given none.
+func DefaultAgent() Agent {
+	return Agent{
+		Header:                       Header{APIVersion: apiVersion, Kind: agentKind},
+		PodLogsDir:                   "/var/log/pods",
+		ContainerLogMaxSize:          10 * units.Mi,
+		ContainerLogMaxFiles:         5,
+		ContainerLogMaxWorkers:       4,
+		ContainerLogMonitorInterval:  units.Duration(10 * time.Second),
+		ContainerLogCompressionLevel: 2,
+		ContainerLogCompressDelay:    units.Duration(10 * time.Second),
+		Archive:                      Archive{Dir: "/var/log/sweepd", MaxSize: units.Gi},
+		GC:                           GC{Interval: units.Duration(time.Minute), MinAge: units.Duration(5 * time.Minute)},
+		Report:                       Report{Interval: units.Duration(30 * time.Second)},
+		Daemon:                       Daemon{MetricsBindAddress: "127.0.0.1:9763", Logging: Logging{Format: "text"}},
+	}
+}
+
+func (a Agent) validate() problems {
+	var p problems
+	a.Header.check(&p, agentKind)
+	a.Daemon.check(&p)
+
+	endpoint := a.ContainerRuntimeEndpoint
+	p.require(endpoint == "" || filepath.IsAbs(strings.TrimPrefix(endpoint, "unix://")), "containerRuntimeEndpoint",
+		fmt.Sprintf("%q is not a Unix socket, such as unix:///run/containerd/containerd.sock", endpoint))
+	p.require(filepath.IsAbs(a.PodLogsDir) && filepath.Clean(a.PodLogsDir) != "/", "podLogsDir", "must be an absolute path other than /")
+
+	p.require(a.ContainerLogMaxSize >= units.Ki, "containerLogMaxSize", "must be 1Ki or more")
+	p.require(a.ContainerLogMaxFiles >= 2, "containerLogMaxFiles", "must be 2 or more, since the live file counts as one")
+	p.require(a.ContainerLogMaxWorkers >= 1 && a.ContainerLogMaxWorkers <= 1024, "containerLogMaxWorkers", "must be from 1 to 1024")
+	p.require(a.ContainerLogMonitorInterval.Std() >= 5*time.Millisecond, "containerLogMonitorInterval", "must be 5ms or more")
+	p.require(a.ContainerLogCompressionLevel >= 0 && a.ContainerLogCompressionLevel <= 9, "containerLogCompressionLevel",
+		"must be from 1 to 9, or 0 to leave files plain")
+	p.require(a.ContainerLogMaxAge == 0 || a.ContainerLogMaxAge.Std() >= time.Second, "containerLogMaxAge", "must be 1s or more, or 0s for no limit")
+	p.require(a.ContainerLogMaxSizeCeiling == 0 || a.ContainerLogMaxSizeCeiling >= a.ContainerLogMaxSize, "containerLogMaxSizeCeiling",
+		fmt.Sprintf("must be 0, or at least containerLogMaxSize (%s)", a.ContainerLogMaxSize))
+	p.require(a.ContainerLogMaxFilesCeiling == 0 || a.ContainerLogMaxFilesCeiling >= a.ContainerLogMaxFiles, "containerLogMaxFilesCeiling",
+		fmt.Sprintf("must be 0, or at least containerLogMaxFiles (%d)", a.ContainerLogMaxFiles))
+
+	p.require(filepath.IsAbs(a.Archive.Dir), "archive.dir", "must be an absolute path")
+	p.require(!within(a.Archive.Dir, a.PodLogsDir), "archive.dir", "must be outside podLogsDir, where the kubelet deletes what it does not know")
+	return p
+}
+
+func within(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}

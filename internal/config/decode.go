@@ -1,0 +1,157 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// decoder fills a struct from a YAML tree. The libraries' own decoders stop at
+// the first bad value and do not name its field; this one goes on, and does.
+type decoder struct {
+	problems []Problem
+	// lines tells where each field stood, for the problems that validation finds later.
+	lines map[string]int
+}
+
+func (d *decoder) fail(path *field.Path, node *yaml.Node, detail string) {
+	d.problems = append(d.problems, Problem{Field: path.String(), Line: node.Line, Detail: detail})
+}
+
+func (d *decoder) decode(node *yaml.Node, target reflect.Value, path *field.Path) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	d.lines[path.String()] = node.Line
+	if node.Kind == yaml.ScalarNode && (node.Tag == "!!null" || strings.TrimSpace(node.Value) == "") {
+		return // Null or empty takes the default.
+	}
+	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	switch {
+	case target.Kind() == reflect.Struct && !isText:
+		d.decodeStruct(node, target, path)
+	case target.Kind() == reflect.Slice:
+		d.decodeList(node, target, path)
+	case node.Kind != yaml.ScalarNode:
+		d.fail(path, node, "must be a single value, not a list or a map")
+	default:
+		if err := setScalar(target, node.Value); err != nil {
+			d.fail(path, node, err.Error())
+		}
+	}
+}
+
+func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, path *field.Path) {
+	fields := fieldsOf(target.Type())
+	if node.Kind != yaml.MappingNode {
+		d.fail(path, node, "must be a map with the keys "+strings.Join(keysOf(fields), ", "))
+		return
+	}
+	seen := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0], pair[1]
+		child := path.Child(key.Value)
+		index := slices.Index(keysOf(fields), key.Value)
+		switch first, repeated := seen[key.Value]; {
+		case repeated:
+			d.fail(child, key, fmt.Sprintf("is set twice, first on line %d", first))
+		case index < 0:
+			d.fail(child, key, "unknown key: did you mean "+nearest(key.Value, target.Type()))
+		default:
+			seen[key.Value] = key.Line
+			d.decode(value, target.FieldByIndex(fields[index].Index), child)
+		}
+	}
+}
+
+func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path *field.Path) {
+	if node.Kind != yaml.SequenceNode {
+		d.fail(path, node, "must be a list, such as [a, b]")
+		return
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		d.decode(item, target.Index(i), path.Index(i))
+	}
+}
+
+// setScalar works from the text as written, so quotes make no difference and 010 is ten.
+func setScalar(target reflect.Value, text string) error {
+	text = strings.TrimSpace(text)
+	switch value := target.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return value.UnmarshalText([]byte(text))
+	case *string:
+		*value = text
+	case *int:
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil || number != float64(int32(number)) {
+			return fmt.Errorf("%q is not a whole number within range", text)
+		}
+		*value = int(number)
+	case *bool:
+		switch strings.ToLower(text) {
+		case "true", "yes", "on":
+			*value = true
+		case "false", "no", "off":
+			*value = false
+		default:
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+	default:
+		return errors.New("has a type that sweepd cannot read: " + target.Type().String())
+	}
+	return nil
+}
+
+// fieldsOf lists a struct's settings, with those of embedded structs.
+func fieldsOf(structure reflect.Type) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(structure), func(f reflect.StructField) bool { return keyOf(f) == "" })
+}
+
+func keyOf(f reflect.StructField) string {
+	key, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+	return key
+}
+
+func keysOf(fields []reflect.StructField) []string {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = keyOf(f)
+	}
+	return keys
+}
+
+// nearest also looks one level down, for a key that lost its indentation.
+func nearest(unknown string, structure reflect.Type) string {
+	best, bestDistance := "", 0
+	consider := func(key, shown string) {
+		distance := levenshtein.ComputeDistance(strings.ToLower(unknown), strings.ToLower(key))
+		if best == "" || distance < bestDistance {
+			best, bestDistance = shown, distance
+		}
+	}
+	fields := fieldsOf(structure)
+	for _, key := range keysOf(fields) {
+		consider(key, key)
+	}
+	for _, parent := range fields {
+		if parent.Type.Kind() != reflect.Struct {
+			continue
+		}
+		for _, key := range keysOf(fieldsOf(parent.Type)) {
+			if strings.EqualFold(unknown, key) || strings.EqualFold(unknown, keyOf(parent)+"."+key) {
+				consider(unknown, key+" under "+keyOf(parent))
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,165 @@
+// Package daemon owns what both programs do around their work: the log, the
+// metrics and probes, and applying a changed configuration without a restart.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/klog/v2"
+
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/logging"
+	"github.com/sweepd/sweepd/internal/version"
+)
+
+// Service is a program's work under one set of settings. New settings get a
+// new Service, so none has to cope with settings that change under it.
+type Service interface {
+	// Run works until ctx ends, and returns once all of its work has stopped.
+	// An error ends the program.
+	Run(ctx context.Context) error
+	// Healthy returns an error if a loop has stopped advancing.
+	Healthy() error
+	// Ready returns an error until the service is in step with the world.
+	Ready() error
+}
+
+// Daemon holds what outlives a change of settings. Register metrics once, before Run.
+type Daemon struct {
+	Log      *slog.Logger
+	Registry *prometheus.Registry
+
+	sink     *logging.Sink
+	service  atomic.Pointer[Service]
+	reloads  *prometheus.CounterVec
+	accepted prometheus.Gauge
+}
+
+// New returns a daemon that logs to out, and routes client-go's log there too.
+func New(out io.Writer) *Daemon {
+	sink, registry := logging.New(out), prometheus.NewRegistry()
+	klog.SetSlogLogger(sink.LibraryLogger())
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(registry)
+	factory.NewGauge(prometheus.GaugeOpts{
+		Name: "sweepd_build_info", Help: "Always 1; the label is the version.", ConstLabels: prometheus.Labels{"version": version.String()},
+	}).Set(1)
+	d := &Daemon{
+		Log: sink.Logger(), Registry: registry, sink: sink,
+		reloads: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "sweepd_config_reloads_total", Help: "Edits of the configuration, by whether they were applied or rejected.",
+		}, []string{"result"}),
+		accepted: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "sweepd_config_last_reload_successful", Help: "0 while the configuration file is rejected and older settings are in force.",
+		}),
+	}
+	d.reloads.WithLabelValues("applied")
+	d.reloads.WithLabelValues("rejected")
+	d.accepted.Set(1)
+	return d
+}
+
+type edit[S config.Settings] struct {
+	settings S
+	err      error
+}
+
+// Run runs the Service that build makes from the settings until ctx ends. On an
+// edit it builds the next one, stops the last, and runs the next. If build
+// fails, the edit is rejected. Every Service that build returns is run.
+func Run[S config.Settings](ctx context.Context, d *Daemon, source config.Source[S], build func(S) (Service, error)) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	settings, err := source.Load()
+	if err != nil {
+		return err
+	}
+	server := newServer(d)
+	defer server.close()
+	prepare := func(settings S) (Service, error) {
+		if err := server.configure(settings.Process()); err != nil {
+			return nil, err
+		}
+		d.sink.Configure(settings.Process().Logging.Format, settings.Process().Logging.Verbosity)
+		return build(settings)
+	}
+	service, err := prepare(settings)
+	if err != nil {
+		return err
+	}
+	d.Log.Info("started", "version", version.String(), "config", source.Path)
+
+	edits := make(chan edit[S])
+	watchCtx, stopWatching := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stopWatching()
+	watching.Go(func() {
+		source.Watch(watchCtx, hangups, func(settings S, err error) {
+			select {
+			case edits <- edit[S]{settings, err}:
+			case <-watchCtx.Done():
+			}
+		})
+	})
+
+	stop, ended := d.start(ctx, service)
+	defer func() { stop() }()
+	for {
+		var next edit[S]
+		select {
+		case err := <-ended:
+			return err
+		case next = <-edits:
+		}
+		if next.err == nil && reflect.DeepEqual(next.settings, settings) {
+			d.accepted.Set(1)
+			continue
+		}
+		if next.err == nil {
+			service, next.err = prepare(next.settings)
+		}
+		if next.err != nil {
+			d.sink.Configure(settings.Process().Logging.Format, settings.Process().Logging.Verbosity)
+			d.reject(errors.Join(next.err, server.configure(settings.Process())))
+			continue
+		}
+		stop()
+		if err := <-ended; err != nil {
+			d.Log.Error("the work under the old settings ended badly", "err", err)
+		}
+		settings = next.settings
+		stop, ended = d.start(ctx, service)
+		d.accepted.Set(1)
+		d.reloads.WithLabelValues("applied").Inc()
+		d.Log.Info("applied the new configuration")
+	}
+}
+
+func (d *Daemon) start(ctx context.Context, service Service) (context.CancelFunc, <-chan error) {
+	ctx, stop := context.WithCancel(ctx)
+	ended := make(chan error, 1)
+	d.service.Store(&service)
+	go func() { ended <- service.Run(ctx) }()
+	return stop, ended
+}
+
+func (d *Daemon) reject(err error) {
+	d.accepted.Set(0)
+	d.reloads.WithLabelValues("rejected").Inc()
+	d.Log.Error("rejected the new configuration; the old settings stay in force", "err", err)
+}
