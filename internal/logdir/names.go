@@ -1,0 +1,110 @@
+// Package logdir owns the layout of the pod log directory, and every change
+// that sweepd makes to a file in it:
+//
+//	NAMESPACE_POD_UID/CONTAINER/N.log                          the live file of run N
+//	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMSS_NNN[.gz] rotated by sweepd, in UTC
+//	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMSS[.gz]     rotated by the kubelet, in the host's zone
+//
+// Only regular files with these names are logs. No operation follows a link out
+// of the directory, blocks on a FIFO, or replaces a file.
+package logdir
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	stampLayout = "20060102-150405"
+	gzipSuffix  = ".gz"
+	maxSerial   = 999
+)
+
+// Pod is what a pod's directory name tells. A static pod's UID is its config hash.
+type Pod struct {
+	Namespace, Name, UID string
+}
+
+// ParsePod reads the name of a pod's directory.
+func ParsePod(dir string) (Pod, bool) {
+	parts := strings.Split(dir, "_")
+	if len(parts) != 3 || parts[0] == "" || parts[1] == "" || parts[2] == "" {
+		return Pod{}, false
+	}
+	return Pod{Namespace: parts[0], Name: parts[1], UID: parts[2]}, true
+}
+
+// Dir returns the name of the pod's directory.
+func (p Pod) Dir() string { return p.Namespace + "_" + p.Name + "_" + p.UID }
+
+func (p Pod) String() string { return p.Namespace + "/" + p.Name }
+
+// Container is a container of a pod, with all its runs.
+type Container struct {
+	Pod  Pod
+	Name string
+}
+
+// ParseContainer reads the path of a container's directory below the root.
+func ParseContainer(dir string) (Container, bool) {
+	podDir, name, _ := strings.Cut(dir, "/")
+	pod, ok := ParsePod(podDir)
+	return Container{Pod: pod, Name: name}, ok && name != "" && !strings.Contains(name, "/")
+}
+
+// Dir returns the path of the container's directory below the root.
+func (c Container) Dir() string { return path.Join(c.Pod.Dir(), c.Name) }
+
+// LiveName returns the name of the live file of a run.
+func LiveName(attempt int) string { return strconv.Itoa(attempt) + ".log" }
+
+// Attempt is the reverse of LiveName.
+func Attempt(live string) (int, bool) {
+	attempt, err := strconv.Atoi(strings.TrimSuffix(live, ".log"))
+	return attempt, err == nil && attempt >= 0 && LiveName(attempt) == live
+}
+
+// rotatedName is a parsed name of a rotated file.
+type rotatedName struct {
+	live string
+	at   time.Time
+	// serial is -1 in the kubelet's names.
+	serial int
+	gzip   bool
+}
+
+func parseRotated(name string) (rotatedName, bool) {
+	stem, gzip := strings.CutSuffix(name, gzipSuffix)
+	dot := strings.LastIndexByte(stem, '.')
+	stamp, digits, own := strings.Cut(stem[dot+1:], "_")
+	if dot <= 0 || len(stamp) != len(stampLayout) {
+		return rotatedName{}, false
+	}
+	at, err := time.Parse(stampLayout, stamp)
+	parsed := rotatedName{live: stem[:dot], at: at, serial: -1, gzip: gzip}
+	if err != nil || !own {
+		return parsed, err == nil
+	}
+	serial, err := strconv.ParseUint(digits, 10, 16)
+	parsed.serial = int(serial)
+	return parsed, err == nil && len(digits) == 3
+}
+
+// nextName returns a name for the rotated file that sorts after all of sweepd's
+// in names, even if the clock has stepped back. The kubelet never makes such a name.
+func nextName(live string, names []string, now time.Time) string {
+	at, serial := now.UTC().Truncate(time.Second), 0
+	for _, name := range names {
+		last, ok := parseRotated(name)
+		if ok && last.live == live && last.serial >= 0 && (last.at.After(at) || last.at.Equal(at) && last.serial >= serial) {
+			at, serial = last.at, last.serial+1
+		}
+	}
+	if serial > maxSerial {
+		at, serial = at.Add(time.Second), 0
+	}
+	return fmt.Sprintf("%s.%s_%03d", live, at.Format(stampLayout), serial)
+}

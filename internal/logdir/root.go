@@ -1,0 +1,135 @@
+package logdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Root is a directory laid out like podLogsDir. It holds no descriptor, so the
+// directory may be absent at first, or replaced.
+type Root struct {
+	Path string
+	// Before, if set, is called ahead of each change to the disk, and its error
+	// stands for that change's. It is the seam for tests of crashes and faults.
+	Before func(step string) error
+}
+
+// Relative returns the path below the root of a file that the runtime named.
+// Either may be given through a symlink.
+func (r Root) Relative(file string) (string, error) {
+	below := func(root, file string) (string, bool) {
+		relative, err := filepath.Rel(root, file)
+		return relative, err == nil && relative != "." && filepath.IsLocal(relative)
+	}
+	if relative, ok := below(r.Path, file); ok {
+		return relative, nil
+	}
+	root, rootErr := filepath.EvalSymlinks(r.Path)
+	dir, dirErr := filepath.EvalSymlinks(filepath.Dir(file))
+	if relative, ok := below(root, filepath.Join(dir, filepath.Base(file))); ok && rootErr == nil && dirErr == nil {
+		return relative, nil
+	}
+	return "", fmt.Errorf("the log path %q is not below podLogsDir (%s)", file, r.Path)
+}
+
+// Open opens a directory below the root. The caller closes it.
+func (r Root) Open(dir string) (*Dir, error) {
+	root, err := os.OpenRoot(r.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	file, err := root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{path: filepath.Join(r.Path, dir), file: file, fd: int(file.Fd()), before: r.Before}, nil
+}
+
+// Subdirectories returns the sorted names of the real directories in dir. A dir that is gone has none.
+func (r Root) Subdirectories(dir string) ([]string, error) {
+	opened, err := r.Open(dir)
+	if err != nil {
+		return nil, IgnoreGone(err)
+	}
+	defer opened.Close()
+	entries, err := opened.file.ReadDir(-1)
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	slices.Sort(names)
+	return names, IgnoreGone(err)
+}
+
+// Pods lists the pods that have a directory.
+func (r Root) Pods() ([]Pod, error) {
+	names, err := r.Subdirectories(".")
+	var pods []Pod
+	for _, name := range names {
+		if pod, ok := ParsePod(name); ok {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, err
+}
+
+// Containers lists the containers that have a directory, of the pods that
+// match, or of all if match is nil. With an error come those that could be read.
+func (r Root) Containers(match func(Pod) bool) ([]Container, error) {
+	pods, failures := r.Pods()
+	var containers []Container
+	for _, pod := range pods {
+		if match != nil && !match(pod) {
+			continue
+		}
+		names, err := r.Subdirectories(pod.Dir())
+		failures = errors.Join(failures, err)
+		for _, name := range names {
+			containers = append(containers, Container{Pod: pod, Name: name})
+		}
+	}
+	return containers, failures
+}
+
+// Runs lists the runs in dir. A dir that is gone has none.
+func (r Root) Runs(dir string) ([]Run, error) {
+	opened, err := r.Open(dir)
+	if err != nil {
+		return nil, IgnoreGone(err)
+	}
+	defer opened.Close()
+	runs, err := opened.Runs()
+	return runs, IgnoreGone(err)
+}
+
+// Peek describes a file in one system call, for callers that only look, and often.
+func (r Root) Peek(file string) (File, error) {
+	return statAt(unix.AT_FDCWD, r.Path+"/"+file)
+}
+
+// Space returns the size of the root's filesystem and what is free for ordinary users, as the kubelet counts it.
+func (r Root) Space() (total, free int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(r.Path, &stat); err != nil {
+		return 0, 0, &fs.PathError{Op: "statfs", Path: r.Path, Err: err}
+	}
+	block := uint64(stat.Frsize)
+	return int64(stat.Blocks * block), int64(stat.Bavail * block), nil
+}
+
+// IgnoreGone drops the error of a file that vanished: the kubelet removes files at any time.
+func IgnoreGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
