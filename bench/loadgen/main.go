@@ -1,0 +1,70 @@
+// Command loadgen prints numbered, realistic log lines at a steady rate.
+package main
+
+import (
+	"flag"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/sweepd/sweepd/test/lines"
+)
+
+// recordOverhead is what the runtime adds to each line, so that -rate is the rate on disk.
+const recordOverhead = len("2006-01-02T15:04:05.999999999Z stdout F ")
+
+func main() {
+	rate := flag.Float64("rate", 0, "MiB a second, as written to disk; 0 is as fast as the pipe takes it")
+	perSecond := flag.Float64("per-second", 0, "lines a second, in place of -rate")
+	duration := flag.Duration("for", 0, "stop printing after this long")
+	limit := flag.Int("lines", -1, "stop printing after this many lines")
+	exit := flag.Bool("exit", false, "exit after printing, instead of idling")
+	control := flag.String("control", "", "`DIR`: start when DIR/start exists, stop when DIR/stop does, then write the count to DIR/printed")
+	flag.Parse()
+
+	signalled := func(name string) bool {
+		_, err := os.Stat(filepath.Join(*control, name))
+		return *control != "" && err == nil
+	}
+	for *control != "" && !signalled("start") {
+		time.Sleep(100 * time.Millisecond)
+	}
+
+	generator, start, written := lines.NewGenerator(), time.Now(), 0
+	due := func(elapsed time.Duration) bool {
+		if *perSecond > 0 {
+			return float64(generator.Count) < *perSecond*elapsed.Seconds()
+		}
+		return *rate == 0 || float64(written) < *rate*(1<<20)*elapsed.Seconds()
+	}
+	pause := 10 * time.Millisecond
+	if *perSecond > 0 {
+		pause = time.Duration(float64(time.Second) / *perSecond)
+	}
+	var batch []byte
+	for generator.Count != *limit && (*duration == 0 || time.Since(start) < *duration) && !signalled("stop") {
+		batch = batch[:0]
+		for elapsed := time.Since(start); len(batch) < 64<<10 && generator.Count != *limit && due(elapsed); {
+			before := len(batch)
+			batch = generator.Append(batch)
+			written += len(batch) - before + recordOverhead
+		}
+		if _, err := os.Stdout.Write(batch); err != nil {
+			log.Fatal(err)
+		}
+		if len(batch) < 64<<10 && generator.Count != *limit {
+			time.Sleep(pause)
+		}
+	}
+
+	if *control != "" {
+		if err := os.WriteFile(filepath.Join(*control, "printed"), []byte(strconv.Itoa(generator.Count)), 0o644); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for !*exit {
+		time.Sleep(time.Hour)
+	}
+}

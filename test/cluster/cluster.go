@@ -1,0 +1,145 @@
+// Package cluster drives the one-node Kubernetes cluster that ./run boots: a
+// real kubelet, containerd, API server, scheduler and controller manager.
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// What the cluster has from the start.
+const (
+	Node    = "node-a"
+	Busybox = "localhost/busybox:test"
+	Socket  = "/run/containerd/containerd.sock"
+	PodLogs = "/var/log/pods"
+)
+
+// Dir holds log/NAME and NAME.pid for each component, and manifests/ for static pods.
+func Dir() string { return os.Getenv("CLUSTER_DIR") }
+
+// Enter returns only inside a test cluster. Outside, it replaces this process
+// with a fresh cluster that runs it again. Call it first in TestMain or main:
+// it is what keeps the tests away from the machine's own logs and runtime.
+// kubeletConfig is added to the kubelet's configuration file.
+func Enter(kubeletConfig string) {
+	if hostname, _ := os.Hostname(); Dir() != "" && hostname == Node {
+		return
+	}
+	program.Standalone(func(t program.T) {
+		self, err := os.Executable()
+		program.Must(t, err)
+		run := filepath.Join(program.Root(t), "test", "cluster", "run")
+		program.Must(t, os.Setenv("KUBELET_CONFIG", kubeletConfig))
+		program.Must(t, syscall.Exec(run, append([]string{run, self}, os.Args[1:]...), os.Environ()))
+	})
+	os.Exit(1)
+}
+
+// Kubectl runs a kubectl command that must succeed, and returns its output.
+func Kubectl(t program.T, args ...string) string {
+	t.Helper()
+	return program.Run(t, "kubectl", args...)
+}
+
+// Apply creates or updates the objects of a manifest.
+func Apply(t program.T, manifest string) {
+	t.Helper()
+	_, err := program.Try(manifest, "kubectl", "apply", "-f", "-")
+	program.Must(t, err)
+}
+
+// LoadImage gives the node an image with busybox and the module's packages, built, in /bin.
+func LoadImage(t program.T, name string, packages ...string) {
+	t.Helper()
+	args := []string{name}
+	for _, pkg := range packages {
+		args = append(args, program.Build(t, pkg))
+	}
+	program.Run(t, "load-image", args...)
+}
+
+// PID returns the process ID of a component, such as kubelet, containerd or kube-apiserver.
+func PID(t program.T, component string) int {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(Dir(), component+".pid"))
+	program.Must(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	program.Must(t, err)
+	return pid
+}
+
+func alive(pid int) bool {
+	// A process that is dying loses its command line before it lets go of its sockets.
+	tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	return len(tasks) > 0
+}
+
+// Stop kills a component. It is started again when the test ends, if the test has not done so.
+func Stop(t program.T, component string) {
+	t.Helper()
+	pid := PID(t, component)
+	program.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	program.Eventually(t, time.Minute, func() error {
+		if alive(pid) {
+			return errors.New(component + " still runs")
+		}
+		return nil
+	})
+	t.Cleanup(func() { Start(t, component) })
+}
+
+// Start starts a stopped component as it was started first, and waits until it answers.
+func Start(t program.T, component string) {
+	t.Helper()
+	if alive(PID(t, component)) {
+		return
+	}
+	base := filepath.Join(Dir(), component)
+	saved, err := os.ReadFile(base + ".cmd")
+	program.Must(t, err)
+	log, err := os.OpenFile(filepath.Join(Dir(), "log", component), os.O_WRONLY|os.O_APPEND, 0)
+	program.Must(t, err)
+	defer log.Close()
+	args := strings.Split(string(bytes.TrimSuffix(saved, []byte{0})), "\x00")
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir, command.Stdout, command.Stderr = Dir(), log, log
+	program.Must(t, command.Start())
+	go func() { _ = command.Wait() }()
+	program.Must(t, os.WriteFile(base+".pid", []byte(strconv.Itoa(command.Process.Pid)), 0o644))
+
+	program.Eventually(t, 2*time.Minute, func() (err error) {
+		switch component {
+		case "kubelet":
+			_, err = program.Get("http://127.0.0.1:10248/healthz")
+		case "containerd":
+			_, err = program.Try("", "ctr", "version")
+		case "kube-apiserver":
+			_, err = program.Try("", "kubectl", "get", "--raw", "/readyz")
+		}
+		return err
+	})
+}
+
+// ConfigureKubelet restarts the kubelet with settings in place of those given before.
+func ConfigureKubelet(t program.T, settings string) {
+	t.Helper()
+	const marker = "# The caller's settings.\n"
+	path := filepath.Join(Dir(), "kubelet.yaml")
+	content, err := os.ReadFile(path)
+	program.Must(t, err)
+	base, _, _ := strings.Cut(string(content), marker)
+	program.Must(t, os.WriteFile(path, []byte(base+marker+settings+"\n"), 0o644))
+	Stop(t, "kubelet")
+	Start(t, "kubelet")
+}

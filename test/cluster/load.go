@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+const loadImage = "localhost/loadgen:test"
+
+var loadImageOnce sync.Once
+
+// Load is a pod of the default namespace whose one container, main, runs bench/loadgen.
+type Load struct {
+	Name string
+	// Args are loadgen's, such as -rate=6 -for=30s.
+	Args        []string
+	Annotations map[string]string
+	// Held makes it stay silent until Release.
+	Held bool
+}
+
+func (l Load) control() string { return filepath.Join(Dir(), "load", l.Name) }
+
+// StartLoads creates the pods and waits until each has its log file. They are deleted when the test ends.
+func StartLoads(t program.T, loads ...Load) {
+	t.Helper()
+	loadImageOnce.Do(func() { LoadImage(t, loadImage, "bench/loadgen") })
+	var manifest strings.Builder
+	for _, load := range loads {
+		program.Must(t, os.RemoveAll(load.control()))
+		program.Must(t, os.MkdirAll(load.control(), 0o755))
+		if !load.Held {
+			load.Release(t)
+		}
+		command, err := json.Marshal(append([]string{"loadgen", "-control=/control"}, load.Args...))
+		program.Must(t, err)
+		annotations, err := json.Marshal(load.Annotations)
+		program.Must(t, err)
+		fmt.Fprintf(&manifest, `---
+apiVersion: v1
+kind: Pod
+metadata: {name: %s, namespace: default, annotations: %s}
+spec:
+  nodeName: %s
+  hostNetwork: true
+  automountServiceAccountToken: false
+  terminationGracePeriodSeconds: 1
+  containers: [{name: main, image: %s, command: %s, volumeMounts: [{name: control, mountPath: /control}]}]
+  volumes: [{name: control, hostPath: {path: %s}}]
+`, load.Name, annotations, Node, loadImage, command, load.control())
+	}
+	Apply(t, manifest.String())
+	t.Cleanup(func() { DeleteLoads(t, loads...) })
+	for _, load := range loads {
+		load.Dir(t)
+	}
+}
+
+// DeleteLoads deletes the pods and waits until the API server has let go of them.
+func DeleteLoads(t program.T, loads ...Load) {
+	t.Helper()
+	args := []string{"delete", "pod", "--ignore-not-found", "--timeout=3m"}
+	for _, load := range loads {
+		args = append(args, load.Name)
+	}
+	Kubectl(t, args...)
+}
+
+// Release lets a held pod print.
+func (l Load) Release(t program.T) {
+	t.Helper()
+	program.Must(t, os.WriteFile(filepath.Join(l.control(), "start"), nil, 0o644))
+}
+
+// Finish makes the pod stop printing, and returns Printed.
+func (l Load) Finish(t program.T) int {
+	t.Helper()
+	program.Must(t, os.WriteFile(filepath.Join(l.control(), "stop"), nil, 0o644))
+	return l.Printed(t)
+}
+
+// Printed waits until the pod has printed its last line, and returns how many there were.
+func (l Load) Printed(t program.T) (count int) {
+	t.Helper()
+	program.Eventually(t, 5*time.Minute, func() error {
+		text, err := os.ReadFile(filepath.Join(l.control(), "printed"))
+		if err == nil {
+			count, err = strconv.Atoi(string(text))
+		}
+		return err
+	})
+	return count
+}
+
+// Dir waits for the container's log directory to have a file, and returns it.
+func (l Load) Dir(t program.T) (dir string) {
+	t.Helper()
+	program.Eventually(t, 3*time.Minute, func() error {
+		files, _ := filepath.Glob(filepath.Join(PodLogs, "default_"+l.Name+"_*", "main", "*.log*"))
+		if len(files) == 0 {
+			return errors.New("pod " + l.Name + " has no log file")
+		}
+		dir = filepath.Dir(files[0])
+		return nil
+	})
+	return dir
+}
