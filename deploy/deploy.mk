@@ -1,0 +1,34 @@
+CHART := deploy/helm/sweepd
+CHART_VERSION := $(shell sed -n 's/^version: //p' $(CHART)/Chart.yaml)
+IMAGE ?= localhost/sweepd:$(CHART_VERSION)
+ARCH ?= $(shell go env GOARCH)
+DIST_ARCHS ?= amd64 arm64
+# Helm wants a semantic version, which only a tagged build has.
+RELEASE = $(or $(shell echo '$(VERSION)' | sed -nE 's/^v?([0-9]+\.[0-9]+\.[0-9]+.*)/\1/p'),$(CHART_VERSION))
+
+.PHONY: image dist update-deploy verify-deploy
+
+programs-%:
+	GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o bin/image/linux-$*/ ./cmd/...
+
+image: $(addprefix programs-,$(ARCH)) ## Build IMAGE=NAME:TAG; IMAGE_ARCHIVE=FILE also saves it; ARCH="amd64 arm64" for both
+	deploy/build-image '$(IMAGE)' '$(VERSION)' '$(ARCH)' '$(IMAGE_ARCHIVE)'
+
+dist: $(addprefix programs-,$(DIST_ARCHS)) ## Write the archives, the packaged chart and their checksums into dist/
+	rm -rf dist && mkdir dist
+	for arch in $(DIST_ARCHS); do \
+		tar -czf dist/sweepd-$(VERSION)-linux-$$arch.tar.gz LICENSE -C bin/image/linux-$$arch $(notdir $(wildcard cmd/*)) || exit; \
+	done
+	helm package $(CHART) --version '$(RELEASE)' --app-version '$(RELEASE)' --destination dist
+	cd dist && sha256sum -- *.tar.gz *.tgz >SHA256SUMS
+
+update-deploy: ## Generate the chart's schema and defaults, and the plain manifests (needs helm)
+	go run ./deploy/generate
+
+verify-deploy: ## Check that those are current, lint the chart, and test the alerts (needs helm and promtool)
+	go run ./deploy/generate -check
+	helm lint --strict $(CHART)
+	helm lint --strict $(CHART) --set controller.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true,dashboards.enabled=true
+	$(if $(wildcard deploy/alert-tests/*.yaml),promtool test rules deploy/alert-tests/*.yaml)
+
+lint: verify-deploy

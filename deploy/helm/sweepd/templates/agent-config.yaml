@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "sweepd.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "sweepd.labels" . | nindent 4 }}
+data:
+  config.yaml: |
+    {{- include "sweepd.agent.settings" . | nindent 4 }}

@@ -1,0 +1,140 @@
+// Package chart builds the image and installs the Helm chart on the test cluster, as a user would.
+package chart
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// The release, and the values of its pods' component label.
+const (
+	Release    = "sweepd"
+	Namespace  = "sweepd"
+	Agent      = "agent"
+	Controller = "controller"
+)
+
+// Dir returns the chart's directory.
+func Dir(t program.T) string { return filepath.Join(program.Root(t), "deploy", "helm", "sweepd") }
+
+var loaded sync.Once
+
+// LoadImage runs `make image` and gives the node the result, under the chart's default name. It does so once.
+func LoadImage(t program.T) {
+	t.Helper()
+	loaded.Do(func() {
+		// Suites that run side by side share bin/image.
+		lock, err := os.Open(Dir(t))
+		program.Must(t, err)
+		defer lock.Close()
+		program.Must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+
+		// A store of its own leaves no image behind on the machine.
+		dir := t.TempDir()
+		store, archive := filepath.Join(dir, "storage.conf"), filepath.Join(dir, "image.tar")
+		program.Must(t, os.WriteFile(store, fmt.Appendf(nil, "[storage]\ndriver = 'vfs'\ngraphroot = '%[1]s/root'\nrunroot = '%[1]s/run'\n", dir), 0o644))
+		program.Run(t, "env", "CONTAINERS_STORAGE_CONF="+store, "make", "-C", program.Root(t), "image", "VERSION=test", "IMAGE_ARCHIVE="+archive)
+		program.Run(t, "ctr", "-n", "k8s.io", "images", "import", archive)
+	})
+}
+
+// Render returns the manifests that values, in YAML, result in. It needs no cluster.
+func Render(t program.T, values string) (string, error) {
+	t.Helper()
+	return program.Try(values, "helm", "template", Release, Dir(t), "--namespace", Namespace, "--kube-version=1.34.0", "--values", "-")
+}
+
+// Install installs the release, or upgrades it to exactly these values, and waits until its pods are Ready.
+// A change of settings alone restarts no pod: it is on its way to them when Install returns.
+func Install(t program.T, values string) {
+	t.Helper()
+	LoadImage(t)
+	_, err := program.Try(values, "helm", "upgrade", "--install", Release, Dir(t),
+		"--namespace", Namespace, "--create-namespace", "--reset-values", "--values", "-")
+	program.Must(t, err)
+	AwaitRollout(t)
+	// The kubelet refreshes a ConfigMap's files once a minute, or when the pod changes.
+	Kubectl(t, "annotate", "pods", "--selector=app.kubernetes.io/instance="+Release, "--overwrite", "test/refreshed="+time.Now().Format(time.RFC3339Nano))
+}
+
+// AwaitRollout waits until the release's pods are current and Ready.
+func AwaitRollout(t program.T) {
+	t.Helper()
+	for _, workload := range strings.Fields(Kubectl(t, "get", "daemonsets,deployments", "--selector=app.kubernetes.io/instance="+Release, "--output=name")) {
+		if _, err := program.Try("", "kubectl", "--namespace", Namespace, "rollout", "status", "--timeout=3m", workload); err != nil {
+			logs, _ := program.Try("", "kubectl", "--namespace", Namespace, "logs", workload)
+			t.Fatalf("%v\n%s\n%s", err, Kubectl(t, "describe", "pods"), logs)
+		}
+	}
+}
+
+// Uninstall removes the release, and waits until its pods are gone.
+func Uninstall(t program.T) {
+	t.Helper()
+	program.Run(t, "helm", "uninstall", Release, "--namespace", Namespace)
+	Kubectl(t, "wait", "pods", "--selector=app.kubernetes.io/instance="+Release, "--for=delete", "--timeout=2m")
+}
+
+// Kubectl runs a kubectl command in the release's namespace.
+func Kubectl(t program.T, args ...string) string {
+	t.Helper()
+	return program.Run(t, "kubectl", append([]string{"--namespace", Namespace}, args...)...)
+}
+
+// Pod is a running pod of the release.
+type Pod struct {
+	Name string
+	// URL is where it serves its metrics and probes.
+	URL string
+}
+
+// Pods returns the pods of Agent or Controller that run and are not being deleted.
+func Pods(t program.T, component string) []Pod {
+	t.Helper()
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name, DeletionTimestamp string }
+			Spec     struct {
+				Containers []struct{ Ports []struct{ ContainerPort int } }
+			}
+			Status struct{ PodIP string }
+		}
+	}
+	listing := Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/component="+component, "--field-selector=status.phase=Running", "--output=json")
+	program.Must(t, json.Unmarshal([]byte(listing), &list))
+	var pods []Pod
+	for _, item := range list.Items {
+		if item.Metadata.DeletionTimestamp == "" {
+			url := fmt.Sprintf("http://%s:%d", item.Status.PodIP, item.Spec.Containers[0].Ports[0].ContainerPort)
+			pods = append(pods, Pod{Name: item.Metadata.Name, URL: url})
+		}
+	}
+	return pods
+}
+
+// Metric scrapes the pod and returns program.Sum.
+func (p Pod) Metric(t program.T, metric string, labels ...string) float64 {
+	t.Helper()
+	page, err := program.Get(p.URL + "/metrics")
+	program.Must(t, err)
+	return program.Sum(page, metric, labels...)
+}
+
+// AwaitMetric waits until Metric is at least want.
+func (p Pod) AwaitMetric(t program.T, want float64, metric string, labels ...string) {
+	t.Helper()
+	program.Eventually(t, 2*time.Minute, func() error {
+		if got := p.Metric(t, metric, labels...); got < want {
+			return fmt.Errorf("%s%s is %g, want %g or more", metric, labels, got, want)
+		}
+		return nil
+	})
+}
