@@ -1,0 +1,246 @@
+package apicache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	maxRetry   = 10 * time.Second
+	watchTime  = 5 * time.Minute
+)
+
+var errNotListed = errors.New("not listed yet")
+
+// Key names an object.
+type Key = types.NamespacedName
+
+// Options configure a Cache that reads objects of type O, and keeps a T of each.
+type Options[O metav1.Object, T any] struct {
+	// Resource is a name for Client.Resolve.
+	Resource string
+	// Typed picks the client for whole objects. If it is nil, only metadata is
+	// read, and O must be *metav1.PartialObjectMetadata.
+	Typed func(Clients) Source
+	// LabelSelector and FieldSelector may be empty.
+	LabelSelector, FieldSelector string
+	// Trim returns what to keep of an object, or nil for nothing. Nobody may change the result later.
+	Trim func(Resource, O) *T
+	// OnChange, if set, hears of each change once the cache shows it, and of every
+	// object again after a new listing. before is nil for a new entry, after for
+	// one that went. Calls come one at a time, and must not block.
+	OnChange func(key Key, before, after *T)
+	// OnSynced, if set, is called after each complete listing.
+	OnSynced func()
+}
+
+// Cache follows one resource in all namespaces. It stands in for an informer,
+// which holds a whole listing in memory where the server cannot stream one,
+// keeps an entry for every object, and does not say why it is out of step.
+type Cache[T any] struct {
+	client *Client
+	name   string
+	follow func(context.Context) error
+
+	mu       sync.RWMutex
+	entries  map[Key]*T
+	resource Resource
+	problem  error
+}
+
+// New returns a cache that is empty until it runs.
+func New[O metav1.Object, T any](client *Client, options Options[O, T]) *Cache[T] {
+	cache := &Cache[T]{client: client, name: options.Resource, entries: map[Key]*T{}, problem: errNotListed}
+	cache.follow = follower[O, T]{cache, options}.listAndWatch
+	return cache
+}
+
+// Get returns an object's entry, or nil.
+func (c *Cache[T]) Get(key Key) *T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entries[key]
+}
+
+// Keys returns the keys of all entries.
+func (c *Cache[T]) Keys() []Key {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Keys(c.entries))
+}
+
+// Resource returns what the name resolved to. It is known before the first entry is.
+func (c *Cache[T]) Resource() Resource {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.resource
+}
+
+// Synced reports whether the cache is complete and follows changes. Only then does a missing entry mean anything.
+func (c *Cache[T]) Synced() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.problem == nil
+}
+
+// Ready returns an error before the first listing, and while the API server is
+// out of reach. A missing, broken or forbidden resource is none: it must stop no other.
+func (c *Cache[T]) Ready() error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if Unreachable(c.problem) {
+		return fmt.Errorf("%s: %w", c.name, c.problem)
+	}
+	return nil
+}
+
+// Run follows the resource until ctx ends, and starts over after any failure.
+func (c *Cache[T]) Run(ctx context.Context) {
+	defer c.client.Forget(c.name)
+	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
+		began := time.Now()
+		err := c.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+			c.setProblem(errNotListed) // The server has forgotten where we were, which is no fault.
+		} else {
+			c.setProblem(err)
+			c.client.Report(c.name, err)
+		}
+		if time.Since(began) > time.Minute {
+			pause = firstRetry
+		}
+		sleep(ctx, wait.Jitter(pause, 0.2))
+	}
+}
+
+func (c *Cache[T]) setProblem(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.problem = err
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+// follower fills a Cache. It is a type of its own so that a Cache's users need not name O.
+type follower[O metav1.Object, T any] struct {
+	*Cache[T]
+	options Options[O, T]
+}
+
+func (f follower[O, T]) listAndWatch(ctx context.Context) error {
+	resource, err := f.client.Resolve(ctx, f.name)
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	f.resource = resource
+	f.mu.Unlock()
+	source := From(f.client.streams.Metadata.Resource(resource.GroupVersionResource))
+	if f.options.Typed != nil {
+		source = f.options.Typed(f.client.streams)
+	}
+
+	vanished := map[Key]bool{}
+	for _, key := range f.Keys() {
+		vanished[key] = true
+	}
+	selection := metav1.ListOptions{LabelSelector: f.options.LabelSelector, FieldSelector: f.options.FieldSelector}
+	selection.ResourceVersion, err = Each(ctx, source, selection, func(object O) {
+		delete(vanished, keyOf(object))
+		f.store(keyOf(object), f.options.Trim(resource, object))
+	})
+	if err != nil {
+		return err
+	}
+	for key := range vanished {
+		f.store(key, nil)
+	}
+	for ctx.Err() == nil {
+		began := time.Now()
+		if selection.ResourceVersion, err = f.watch(ctx, source, selection); err != nil {
+			return err
+		}
+		sleep(ctx, firstRetry-time.Since(began)) // A server that ends each watch at once is not hammered.
+	}
+	return ctx.Err()
+}
+
+// watch applies changes until the server ends the watch, and returns where to go on from.
+func (f follower[O, T]) watch(ctx context.Context, source Source, options metav1.ListOptions) (string, error) {
+	length := wait.Jitter(watchTime, 1)
+	options.AllowWatchBookmarks, options.TimeoutSeconds = true, new(int64(length.Seconds()))
+	ctx, cancel := context.WithTimeout(ctx, length+callTimeout)
+	defer cancel()
+	changes, err := source.watch(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	defer changes.Stop()
+	if !f.Synced() {
+		f.setProblem(nil)
+		f.client.Report(f.name, nil)
+		f.client.log.Info("watching", "resource", f.name)
+		if f.options.OnSynced != nil {
+			f.options.OnSynced()
+		}
+	}
+
+	resource, version := f.Resource(), options.ResourceVersion
+	for change := range changes.ResultChan() {
+		object, ok := change.Object.(O)
+		if !ok {
+			return "", apierrors.FromObject(change.Object)
+		}
+		version = object.GetResourceVersion()
+		switch change.Type {
+		case watch.Added, watch.Modified:
+			f.store(keyOf(object), f.options.Trim(resource, object))
+		case watch.Deleted:
+			f.store(keyOf(object), nil)
+		}
+	}
+	return version, nil
+}
+
+func (f follower[O, T]) store(key Key, after *T) {
+	f.mu.Lock()
+	before := f.entries[key]
+	if after == nil {
+		delete(f.entries, key)
+	} else {
+		f.entries[key] = after
+	}
+	count := len(f.entries)
+	f.mu.Unlock()
+	if before == nil && after == nil {
+		return
+	}
+	f.client.metrics.cached.WithLabelValues(f.name).Set(float64(count))
+	if f.options.OnChange != nil {
+		f.options.OnChange(key, before, after)
+	}
+}
+
+func keyOf(object metav1.Object) Key {
+	return Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

@@ -1,0 +1,62 @@
+package apicache
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// pageSize bounds how many whole objects are in memory at once.
+const pageSize = 500
+
+// Source reads the objects of one resource.
+type Source struct {
+	list  func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// ListWatcher is any of client-go's clients for one resource.
+type ListWatcher[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// From makes a Source of a client, such as clients.Typed.BatchV1().Jobs("").
+func From[L runtime.Object](client ListWatcher[L]) Source {
+	return Source{
+		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		watch: client.Watch,
+	}
+}
+
+// Each visits the objects as they are now, a page at a time, and returns the listing's resource version.
+func Each[O metav1.Object](ctx context.Context, source Source, options metav1.ListOptions, visit func(O)) (string, error) {
+	options.Limit = pageSize
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, 2*callTimeout)
+		page, err := source.list(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			visit(item.(O))
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = position.GetContinue(); options.Continue == "" {
+			return position.GetResourceVersion(), nil
+		}
+	}
+}
