@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -88,6 +89,20 @@ func New(options Options) (*Client, error) {
 
 // Close ends the connection.
 func (c *Client) Close() error { return c.connection.Close() }
+
+// AwaitLoss waits until the client has been connected and then is no longer.
+// It returns false if ctx ends first.
+func (c *Client) AwaitLoss(ctx context.Context) bool {
+	for {
+		state := c.connection.GetState()
+		if !c.connection.WaitForStateChange(ctx, state) {
+			return false
+		}
+		if state == connectivity.Ready {
+			return true
+		}
+	}
+}
 
 // dialFirst takes the first socket that exists, even if nothing listens there:
 // while one runtime restarts, another must not be mistaken for it.

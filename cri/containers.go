@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/grpc/connectivity"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
@@ -142,9 +141,6 @@ func (c *Client) Sandboxes(ctx context.Context, filter Filter) ([]Sandbox, error
 	}
 	return sandboxes, nil
 }
-
-// Connected reports whether a call made now would reach the runtime's socket.
-func (c *Client) Connected() bool { return c.connection.GetState() == connectivity.Ready }
 
 // ReopenLog has the runtime write to a new file at the container's log path.
 // Call it only while that path is absent: CRI-O empties whatever is there.

@@ -122,7 +122,9 @@ func ConfigCommand[S config.Settings](defaults func() S) *cobra.Command {
 		Use:   "defaults",
 		Short: "Print the default configuration",
 		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return config.Format(command.OutOrStdout(), defaults()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return config.Format(command.OutOrStdout(), defaults())
+		},
 	})
 	return parent
 }

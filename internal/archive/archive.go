@@ -1,0 +1,155 @@
+// Package archive owns the layout of the directory where logs outlive their pod:
+//
+//	v1/NAMESPACE_POD_UID/CONTAINER/N/              run N, while the kubelet has it: hard links to its files
+//	v1/NAMESPACE_POD_UID/CONTAINER/N-ended-TIME/   run N, which was found gone at TIME
+//
+// Inside, files are named as in podLogsDir. The kubelet deletes logs without
+// notice, so they are linked beforehand, which takes no space. Names hold all the state.
+package archive
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/logdir"
+)
+
+const (
+	version     = "v1"
+	endedInfix  = "-ended-"
+	endedLayout = "20060102T150405.000Z"
+	// maxAgePrefix starts the name of an empty file that records the pod's own age limit, in seconds.
+	maxAgePrefix = "max-age-"
+	// dirMode is no wider than any source's.
+	dirMode = 0o700
+)
+
+// Store is one archive directory.
+type Store struct {
+	// Root holds the runs. Run.Dir is below it.
+	Root logdir.Root
+
+	// mu keeps a run from ending, or its directory from going, while files are linked into it.
+	mu sync.Mutex
+}
+
+// At returns the store in dir, which need not exist.
+func At(dir string) *Store {
+	return &Store{Root: logdir.Root{Path: filepath.Join(dir, version)}}
+}
+
+// Run is an archived run of a container.
+type Run struct {
+	logdir.Run
+	Container logdir.Container
+	Dir       string
+	// Ended is zero while the kubelet still has the run, or has only just removed it.
+	Ended time.Time
+	// MaxAge is the pod's own limit, or zero.
+	MaxAge time.Duration
+}
+
+// Runs lists a container's runs with their files in order: ended ones first, oldest first.
+func (s *Store) Runs(container logdir.Container) ([]Run, error) {
+	names, failures := s.Root.Subdirectories(container.Dir())
+	var runs []Run
+	for _, name := range names {
+		number, stamp, ended := strings.Cut(name, endedInfix)
+		endedAt, badStamp := time.Parse(endedLayout, stamp)
+		attempt, ok := logdir.Attempt(number + ".log")
+		if !ok || ended && badStamp != nil {
+			continue
+		}
+		run := Run{Container: container, Dir: path.Join(container.Dir(), name), Ended: endedAt}
+		if err := s.fill(&run, logdir.LiveName(attempt)); err != nil {
+			failures = errors.Join(failures, logdir.IgnoreGone(err))
+			continue
+		}
+		runs = append(runs, run)
+	}
+	never := time.Unix(1<<40, 0)
+	slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(a.Ended, never).Compare(cmp.Or(b.Ended, never)) })
+	return runs, failures
+}
+
+func (s *Store) fill(run *Run, live string) error {
+	dir, err := s.Root.Open(run.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if run.Run, err = dir.Run(live); err != nil {
+		return err
+	}
+	run.Rotated = dir.Order(run.Rotated)
+	names, err := dir.Names()
+	for _, name := range names {
+		if digits, ok := strings.CutPrefix(name, maxAgePrefix); ok {
+			seconds, _ := strconv.ParseUint(digits, 10, 33)
+			run.MaxAge = time.Duration(seconds) * time.Second
+		}
+	}
+	return err
+}
+
+func openDir(container logdir.Container, live string) string {
+	return path.Join(container.Dir(), strings.TrimSuffix(live, ".log"))
+}
+
+// inRoot runs a change of directories, confined to the store.
+func (s *Store) inRoot(change func(*os.Root) error) error {
+	if err := os.MkdirAll(s.Root.Path, dirMode); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(s.Root.Path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return change(root)
+}
+
+// EndIfGone ends a run that has no file left in source, and reports whether it did.
+func (s *Store) EndIfGone(source logdir.Root, run Run, now time.Time) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	present, err := source.Runs(run.Container.Dir())
+	if err != nil || slices.ContainsFunc(present, func(r logdir.Run) bool { return r.Name == run.Name }) {
+		return false, err
+	}
+	return true, s.end(run.Dir, now)
+}
+
+func (s *Store) end(dir string, now time.Time) error {
+	return s.inRoot(func(root *os.Root) error {
+		return root.Rename(dir, dir+endedInfix+now.UTC().Format(endedLayout))
+	})
+}
+
+// RemoveIfEmpty removes the directory of an ended run that has no logs left, and its parents if they are empty.
+func (s *Store) RemoveIfEmpty(run Run) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.fill(&run, run.Name); err != nil || len(run.Files()) > 0 {
+		return logdir.IgnoreGone(err)
+	}
+	return s.inRoot(func(root *os.Root) error {
+		// A directory that holds anything else refuses, and stays.
+		for _, name := range []string{path.Join(run.Dir, maxAgeName(run.MaxAge)), run.Dir, run.Container.Dir(), run.Container.Pod.Dir()} {
+			_ = root.Remove(name)
+		}
+		return nil
+	})
+}
+
+func maxAgeName(age time.Duration) string {
+	return maxAgePrefix + strconv.FormatInt(int64((age+time.Second-1)/time.Second), 10)
+}

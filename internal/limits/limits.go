@@ -1,0 +1,106 @@
+// Package limits owns the answer to which limits apply to a container: the
+// node's, as far as its pod's annotations may change them.
+package limits
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/units"
+)
+
+const (
+	sizeKey  = "sweepd.io/log-max-size"
+	filesKey = "sweepd.io/log-max-files"
+	ageKey   = "sweepd.io/log-max-age"
+
+	// The floors keep a pod from making the node rotate without pause.
+	minSize  = 256 * units.Ki
+	minFiles = 2
+	minAge   = units.Duration(time.Second)
+)
+
+// Limits bound the logs of one run of a container.
+type Limits struct {
+	MaxSize  int64
+	MaxFiles int
+	// MaxAge is zero for no limit.
+	MaxAge time.Duration
+}
+
+// Policy is what the administrator allows.
+type Policy struct {
+	Node Limits
+	// A ceiling below the node's limit lets a pod only lower that limit.
+	SizeCeiling  int64
+	FilesCeiling int
+}
+
+// For returns a container's limits, and a complaint about each annotation that did not apply as written.
+func (p Policy) For(annotations map[string]string, container string) (Limits, []error) {
+	size, sizeErr := bounded[units.Size]{
+		key: sizeKey, parse: units.ParseSize, node: units.Size(p.Node.MaxSize),
+		floor: minSize, ceiling: units.Size(max(p.SizeCeiling, p.Node.MaxSize)),
+	}.resolve(annotations, container)
+	files, filesErr := bounded[int]{
+		key: filesKey, parse: parseCount, node: p.Node.MaxFiles,
+		floor: minFiles, ceiling: max(p.FilesCeiling, p.Node.MaxFiles),
+	}.resolve(annotations, container)
+	age, ageErr := bounded[units.Duration]{
+		key: ageKey, parse: units.ParseDuration, node: units.Duration(p.Node.MaxAge),
+		floor: minAge, ceiling: units.Duration(p.Node.MaxAge),
+	}.resolve(annotations, container)
+
+	var complaints []error
+	for _, err := range []error{sizeErr, filesErr, ageErr} {
+		if err != nil {
+			complaints = append(complaints, err)
+		}
+	}
+	return Limits{MaxSize: int64(size), MaxFiles: files, MaxAge: age.Std()}, complaints
+}
+
+// bounded is one limit. A ceiling of zero is none.
+type bounded[T units.Size | units.Duration | int] struct {
+	key                  string
+	parse                func(string) (T, error)
+	node, floor, ceiling T
+}
+
+func (b bounded[T]) resolve(annotations map[string]string, container string) (T, error) {
+	key := b.key + "." + container
+	if _, own := annotations[key]; !own {
+		key = b.key
+	}
+	text, set := annotations[key]
+	if !set {
+		return b.node, nil
+	}
+	value, err := b.parse(text)
+	switch {
+	case err != nil:
+		return b.node, fmt.Errorf("%s: %w; the node's limit applies", key, err)
+	case value == b.node:
+	case value == 0:
+		return b.node, fmt.Errorf("%s: a pod cannot turn a limit off; the node's %v applies", key, b.node)
+	case b.ceiling > 0 && value > b.ceiling:
+		return b.ceiling, fmt.Errorf("%s: %s is above this node's ceiling, so %v applies", key, text, b.ceiling)
+	case value < b.floor && (b.node == 0 || value < b.node):
+		floor := b.floor
+		if b.node > 0 {
+			floor = min(floor, b.node)
+		}
+		return floor, fmt.Errorf("%s: %s is below the lowest allowed, so %v applies", key, text, floor)
+	}
+	return value, nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a number of files", text)
+	}
+	return int(count), nil
+}
