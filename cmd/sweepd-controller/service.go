@@ -49,7 +49,7 @@ type program struct {
 func newProgram(d *daemon.Daemon, api *rest.Config, namespace string) *program {
 	return &program{
 		frame:     frame{api: api, namespace: namespace, log: d.Log, queues: queue.NewMetrics(d.Registry)},
-		builders:  []builder{expiryBuilder(d.Registry)},
+		builders:  []builder{jobsBuilder(d.Registry), nodeObjectsBuilder(d.Registry), expiryBuilder(d.Registry)},
 		deletions: gc.NewMetrics(d.Registry),
 		events:    events.NewMetrics(d.Registry),
 		leading: promauto.With(d.Registry).NewGauge(prometheus.GaugeOpts{

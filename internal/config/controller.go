@@ -1,14 +1,22 @@
 package config
 
 import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sweepd/sweepd/internal/units"
 )
 
 const controllerKind = "ControllerConfiguration"
 
-// Controller is the configuration of sweepd-controller. The manual's settings page explains each field.
+var namespacePattern = regexp.MustCompile(`^[-a-z0-9*?\[\]^]+$`)
+
+// Controller is the configuration of sweepd-controller. The manual explains each field.
 type Controller struct {
 	Header              `yaml:",inline"`
 	DryRun              bool           `yaml:"dryRun"`
@@ -76,8 +84,36 @@ func (c Controller) validate() problems {
 	c.Header.check(&p, controllerKind)
 	c.Daemon.check(&p)
 	c.checkExpiry(&p)
-	for i, namespace := range c.ExcludeNamespaces {
-		p.require(namespace != "", indexed("excludeNamespaces", i), "must name a namespace")
+	for i, pattern := range c.ExcludeNamespaces {
+		_, err := path.Match(pattern, "")
+		p.require(err == nil && namespacePattern.MatchString(pattern), indexed("excludeNamespaces", i),
+			fmt.Sprintf("%q is neither a namespace nor a glob such as openshift-*", pattern))
 	}
+	p.require(c.MaxDeletesPerSecond >= 0, "maxDeletesPerSecond", "must be 1 or more, or 0 for no limit")
+	p.require(c.Retries.MaxAttempts >= 0, "retries.maxAttempts", "must be 1 or more, or 0 for no retries")
+	requireNamespace(&p, "leaderElection.resourceNamespace", c.LeaderElection.ResourceNamespace)
+	c.NodeObjects.check(&p)
 	return p
+}
+
+func (n NodeObjects) check(p *problems) {
+	p.require(n.Interval == 0 || n.Interval.Std() >= time.Second, "nodeObjects.interval", "must be 1s or more, or 0s for no sweeps")
+	p.require(n.MaxStalePercent >= 0 && n.MaxStalePercent <= 100, "nodeObjects.maxStalePercent", "must be from 1 to 100, or 0 for no limit")
+	for i, entry := range n.Resources {
+		field := indexed("nodeObjects.resources", i)
+		p.require(len(validation.IsDNS1123Subdomain(entry.Resource)) == 0, field+".resource",
+			fmt.Sprintf("%q is not a plural and a group in lower case, such as ciliumnodes.cilium.io", entry.Resource))
+		p.require(entry.Resource != "nodes", field+".resource", "must be a kind of object about Nodes, not the Nodes themselves")
+		requireNamespace(p, field+".namespace", entry.Namespace)
+		p.require(entry.NodeNameLabel == "" || len(validation.IsQualifiedName(entry.NodeNameLabel)) == 0, field+".nodeNameLabel",
+			fmt.Sprintf("%q is not the key of a label", entry.NodeNameLabel))
+		// Two entries could disagree on which Node an object is about.
+		p.require(!slices.ContainsFunc(n.Resources[:i], func(earlier NodeResource) bool {
+			return earlier.Resource == entry.Resource && (earlier.Namespace == entry.Namespace || earlier.Namespace == "" || entry.Namespace == "")
+		}), field, "covers the same objects as an earlier entry")
+	}
+}
+
+func requireNamespace(p *problems, field, name string) {
+	p.require(name == "" || len(validation.IsDNS1123Label(name)) == 0, field, fmt.Sprintf("%q is not the name of a namespace", name))
 }

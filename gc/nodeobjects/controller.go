@@ -1,0 +1,110 @@
+// Package nodeobjects owns the removal of per-node objects, such as
+// CiliumNodes, whose Node is gone.
+package nodeobjects
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/internal/apicache"
+)
+
+// Resource is one kind of per-node object.
+type Resource struct {
+	// Name is the plural and the group, such as ciliumnodes.cilium.io.
+	Name string
+	// Namespace, if set, is the only one to look in.
+	Namespace string
+	// NodeNameLabel is the label that names an object's Node. If it is empty, the object's own name does.
+	NodeNameLabel string
+}
+
+// Options configure a Controller.
+type Options struct {
+	API       *rest.Config
+	Deleter   *gc.Deleter
+	Resources []Resource
+	// Interval is the pause between sweeps, and so a stale object's grace.
+	Interval time.Duration
+	// MaxStalePercent refuses a sweep that finds more than ten, and more than this share, stale. Zero means no limit.
+	MaxStalePercent int
+	// Log and Metrics may be nil.
+	Log     *slog.Logger
+	Metrics *Metrics
+}
+
+// Controller sweeps each resource on its own, so that a broken one holds up no other.
+type Controller struct {
+	options Options
+	client  *apicache.Client
+	// nodes is watched, so that a Node that comes and goes between two sweeps still clears its marks.
+	nodes    *apicache.Cache[struct{}]
+	listed   chan struct{}
+	sweepers []*sweeper
+}
+
+// New returns a controller.
+func New(options Options) (*Controller, error) {
+	if options.API == nil || options.Deleter == nil || options.Interval <= 0 {
+		return nil, errors.New("nodeobjects: API, Deleter and an Interval above zero are required")
+	}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.Metrics = cmp.Or(options.Metrics, NewMetrics(nil))
+	client, err := apicache.NewClient(options.API, options.Log, options.Metrics.resources)
+	if err != nil {
+		return nil, err
+	}
+	c := &Controller{options: options, client: client, listed: make(chan struct{})}
+	for _, resource := range options.Resources {
+		c.sweepers = append(c.sweepers, &sweeper{
+			Controller: c, resource: resource, label: path.Join(resource.Namespace, resource.Name), marks: map[string]map[types.UID]bool{},
+		})
+	}
+	c.nodes = apicache.New(client, apicache.Options[*metav1.PartialObjectMetadata, struct{}]{
+		Resource: "nodes",
+		Trim:     func(apicache.Resource, *metav1.PartialObjectMetadata) *struct{} { return &struct{}{} },
+		OnChange: func(key apicache.Key, _, _ *struct{}) {
+			for _, s := range c.sweepers {
+				s.unmarkNode(key.Name)
+			}
+		},
+		OnSynced: sync.OnceFunc(func() { close(c.listed) }),
+	})
+	return c, nil
+}
+
+// Run works until ctx ends, and returns once all of its work has stopped.
+func (c *Controller) Run(ctx context.Context) error {
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { c.nodes.Run(ctx) })
+	select {
+	case <-ctx.Done():
+	case <-c.listed:
+		for _, s := range c.sweepers {
+			parts.Go(func() { s.run(ctx) })
+		}
+	}
+	return nil
+}
+
+// Healthy returns an error if a sweep has stopped advancing.
+func (c *Controller) Healthy() (err error) {
+	for _, s := range c.sweepers {
+		err = errors.Join(err, s.stuck())
+	}
+	return err
+}
+
+// Ready returns an error before the Nodes are listed, and while the API server is out of reach.
+func (c *Controller) Ready() error { return c.nodes.Ready() }
