@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/spf13/cobra"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/daemon"
+	"github.com/sweepd/sweepd/internal/nodelock"
+	"github.com/sweepd/sweepd/queue"
+	"github.com/sweepd/sweepd/rotator"
+)
+
+// maxThreads keeps the Go runtime from sizing its caches for a node of a hundred cores.
+const maxThreads = 4
+
+func agentCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Rotate, compress and prune this node's container logs, until stopped",
+		Args:  cobra.NoArgs,
+	}
+	flags := addNodeFlags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxThreads {
+			runtime.GOMAXPROCS(maxThreads)
+		}
+		d := daemon.New(command.ErrOrStderr())
+		shared := &agentShared{
+			flags: flags, log: d.Log,
+			criMetrics: cri.NewMetrics(d.Registry), queueMetrics: queue.NewMetrics(d.Registry), rotatorMetrics: rotator.NewMetrics(d.Registry),
+			active: promauto.With(d.Registry).NewGauge(prometheus.GaugeOpts{
+				Name: "sweepd_agent_active", Help: "1 while this agent works on the node, and 0 while it waits for another to leave.",
+			}),
+		}
+		return daemon.Run(command.Context(), d, flags.source(), func(settings config.Agent) (daemon.Service, error) {
+			return &agent{agentShared: shared, settings: settings}, nil
+		})
+	}
+	return command
+}
+
+// agentShared outlives a change of settings.
+type agentShared struct {
+	flags          *nodeFlags
+	log            *slog.Logger
+	active         prometheus.Gauge
+	criMetrics     *cri.Metrics
+	queueMetrics   *queue.Metrics
+	rotatorMetrics *rotator.Metrics
+}
+
+// agent is the node's work under one set of settings.
+type agent struct {
+	*agentShared
+	settings config.Agent
+	// rotator is nil until the agent has the node to itself, and waiting then says why.
+	rotator atomic.Pointer[rotator.Rotator]
+	waiting atomic.Pointer[error]
+}
+
+func (a *agent) Run(ctx context.Context) error {
+	release, err := nodelock.Acquire(ctx, a.settings.PodLogsDir, func(reason error) {
+		a.waiting.Store(&reason)
+		a.log.Warn("waiting to start", "err", reason)
+	})
+	if err != nil {
+		return nil // It was told to stop while it waited.
+	}
+	defer release()
+	a.active.Set(1)
+	defer a.active.Set(0)
+
+	client, err := cri.New(cri.Options{Endpoint: a.settings.ContainerRuntimeEndpoint, Metrics: a.criMetrics})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	rotation, err := rotator.New(a.rotatorOptions(client))
+	if err != nil {
+		return err
+	}
+	a.rotator.Store(rotation)
+	a.log.Info("looking after the logs", "dir", a.settings.PodLogsDir, "maxSize", a.settings.ContainerLogMaxSize.String(), "maxFiles", a.settings.ContainerLogMaxFiles)
+	return rotation.Run(ctx)
+}
+
+func (a *agent) rotatorOptions(client *cri.Client) rotator.Options {
+	s := a.settings
+	return rotator.Options{
+		Runtime:            client,
+		PodLogsDir:         s.PodLogsDir,
+		MaxSize:            int64(s.ContainerLogMaxSize),
+		MaxFiles:           s.ContainerLogMaxFiles,
+		MonitorInterval:    s.ContainerLogMonitorInterval.Std(),
+		Workers:            s.ContainerLogMaxWorkers,
+		CompressionLevel:   s.ContainerLogCompressionLevel,
+		CompressDelay:      s.ContainerLogCompressDelay.Std(),
+		MaxAge:             s.ContainerLogMaxAge.Std(),
+		MaxSizeCeiling:     int64(s.ContainerLogMaxSizeCeiling),
+		MaxFilesCeiling:    s.ContainerLogMaxFilesCeiling,
+		NodeMaxSize:        int64(s.NodeLogMaxSize),
+		NodeMinFree:        int64(s.NodeLogMinFree.Size),
+		NodeMinFreePercent: s.NodeLogMinFree.Percent,
+		ArchiveDir:         s.Archive.Dir,
+		ArchiveTTL:         s.Archive.TTL.Std(),
+		ArchiveMaxSize:     int64(s.Archive.MaxSize),
+		Log:                a.log,
+		Metrics:            a.rotatorMetrics,
+		QueueMetrics:       a.queueMetrics,
+	}
+}
+
+func (a *agent) Healthy() error {
+	if rotation := a.rotator.Load(); rotation != nil {
+		return rotation.Healthy()
+	}
+	return nil
+}
+
+func (a *agent) Ready() error {
+	if rotation := a.rotator.Load(); rotation != nil {
+		return rotation.Ready()
+	}
+	switch reason := a.waiting.Load(); {
+	case reason == nil:
+		return errors.New("starting")
+	case errors.Is(*reason, nodelock.ErrHeld):
+		return nil // A surge upgrade stops the old agent only once the new one is ready.
+	default:
+		return *reason
+	}
+}

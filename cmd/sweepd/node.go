@@ -1,0 +1,36 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sweepd/sweepd/internal/cli"
+	"github.com/sweepd/sweepd/internal/config"
+)
+
+// podConfig is where the DaemonSet mounts its configuration.
+const podConfig = "/etc/sweepd/config.yaml"
+
+// nodeFlags are those of every command that reads the node.
+type nodeFlags struct {
+	source     func() config.Source[config.Agent]
+	kubeconfig string
+	nodeName   string
+}
+
+func addNodeFlags(command *cobra.Command) *nodeFlags {
+	setting := func(name, field, usage string) cli.SettingFlag {
+		return cli.SettingFlag{Name: name, Fields: []string{field}, Usage: usage + " (overrides " + field + ")"}
+	}
+	flags := &nodeFlags{source: cli.SourceFlags(command, config.DefaultAgent, podConfig,
+		setting("container-log-max-size", "containerLogMaxSize", "`SIZE` that no log file should pass, such as 10Mi"),
+		setting("container-log-max-files", "containerLogMaxFiles", "`COUNT` of files to keep for each run of a container"),
+		setting("container-log-max-workers", "containerLogMaxWorkers", "`COUNT` of containers to rotate at once"),
+		setting("container-log-monitor-interval", "containerLogMonitorInterval", "`DURATION` between listings of the containers"),
+		setting("container-runtime-endpoint", "containerRuntimeEndpoint", "the runtime's `SOCKET`"),
+	)}
+	command.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "`FILE` for reaching the API server (default $KUBECONFIG, else the pod's service account)")
+	command.Flags().StringVar(&flags.nodeName, "node-name", os.Getenv("NODE_NAME"), "`NAME` of this Node (default $NODE_NAME)")
+	return flags
+}
