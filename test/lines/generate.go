@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"sync"
 )
 
 // Generator makes lines that start with seq=N, from 1 on.
@@ -19,9 +20,13 @@ type Generator struct {
 
 // NewGenerator returns a generator whose lines are the same on each run.
 func NewGenerator() *Generator {
+	return &Generator{random: rand.New(rand.NewPCG(3, 4)), bodies: bodies()}
+}
+
+// bodies are made once: formatting each line afresh would cost the benchmark's cores more than rotating it.
+var bodies = sync.OnceValue(func() []string {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }
-	// Formatting each line afresh would cost the benchmark's two cores more than rotating it.
 	bodies := make([]string, 4096)
 	for i := range bodies {
 		bodies[i] = fmt.Sprintf(` level=%s msg="request served" method=%s path=/api/v1/%s status=%s peer=10.42.%d.%d agent=%q`,
@@ -29,8 +34,8 @@ func NewGenerator() *Generator {
 			pick("orders", "users", "carts", "search", "invoices", "health"), pick("200", "200", "200", "201", "404", "500"),
 			random.IntN(2), random.IntN(16), pick("Mozilla/5.0 (X11; Linux x86_64)", "okhttp/4.12.0", "Go-http-client/2.0"))
 	}
-	return &Generator{random: random, bodies: bodies}
-}
+	return bodies
+})
 
 // Append adds the next line, with its newline.
 func (g *Generator) Append(buffer []byte) []byte {

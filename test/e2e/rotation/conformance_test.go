@@ -1,0 +1,15 @@
+//go:build e2e
+
+package rotation_test
+
+import (
+	"testing"
+
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/conformance"
+)
+
+func TestContainerdConforms(t *testing.T) {
+	cluster.Stop(t, "kubelet") // It would remove pods that it does not know.
+	conformance.Runtime{Socket: cluster.Socket, Image: cluster.Busybox}.Run(t)
+}

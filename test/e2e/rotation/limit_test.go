@@ -1,0 +1,91 @@
+//go:build e2e
+
+package rotation_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/lines"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+func TestSteadyLoadStaysUnderTheLimit(t *testing.T) {
+	agent := cluster.StartAgent(t, keepAll)
+	loads := cluster.Loads("steady", 4, "-rate=6", "-for=30s")
+	cluster.StartLoads(t, loads...)
+	cluster.Release(t, loads...)
+
+	if median := wantLargest(t, wholeFiles(t, lines.Read, loads...), limit, 1); median < 0.85 {
+		t.Errorf("the median file is %.2f times the limit, want 0.85 or more", median)
+	}
+	awaitCompressed(t, loads...)
+	if foreign := agent.Metric("sweepd_foreign_rotations_total"); foreign > 0 {
+		t.Errorf("the kubelet rotated %g files", foreign)
+	}
+	if status := agent.Stop(syscall.SIGTERM); status != 0 {
+		t.Errorf("SIGTERM gave exit status %d", status)
+	}
+}
+
+func TestFloodsStayNearTheLimit(t *testing.T) {
+	agent := cluster.StartAgent(t, keepAll)
+	afterSilence := cluster.Load{Name: "after-silence", Args: []string{"-for=3s"}, Held: true}
+	fromTheStart := cluster.Load{Name: "from-the-start", Args: []string{"-for=3s"}}
+
+	cluster.StartLoads(t, afterSilence)
+	agent.AwaitMetric(limit, "sweepd_container_log_limit_bytes", `pod="after-silence"`)
+	time.Sleep(2 * time.Second) // The silence is part of the load.
+	afterSilence.Release(t)
+	afterSilence.Printed(t)
+	cluster.StartLoads(t, fromTheStart)
+	fromTheStart.Printed(t)
+
+	for _, load := range []cluster.Load{afterSilence, fromTheStart} {
+		wantLargest(t, wholeFiles(t, lines.Read, load), limit, 1.1)
+	}
+	awaitCompressed(t, afterSilence, fromTheStart)
+}
+
+func TestDirectorySettlesAtMaxFilesWhileKubectlLogsWorks(t *testing.T) {
+	agent := cluster.StartAgent(t, "containerLogMaxFiles: 5")
+	load := cluster.Load{Name: "five", Args: []string{"-rate=6"}}
+	cluster.StartLoads(t, load)
+	cluster.Kubectl(t, "wait", "--for=condition=Ready", "pod/five")
+
+	calls, failures, answered := 0, 0, 0
+	for agent.Metric("sweepd_rotations_total") < 7 {
+		output, err := program.Try("", "kubectl", "logs", "five", "--tail=10")
+		var tally lines.Tally
+		_, _ = tally.Write([]byte(output))
+		calls++
+		if err != nil || tally.Fault != nil {
+			// The kubelet does not wait for a live file that is absent for the milliseconds of a reopen.
+			if failures++; failures > 1 || !strings.Contains(fmt.Sprint(output, err), "no such file or directory") {
+				t.Fatalf("kubectl logs failed: %v, %v", err, tally.Fault)
+			}
+		} else if tally.Lines > 0 {
+			answered++
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	t.Logf("kubectl logs gave lines %d times in %d calls, and met a reopen %d times", answered, calls, failures)
+	if answered < calls/2 {
+		t.Errorf("kubectl logs gave lines only %d times in %d calls", answered, calls)
+	}
+
+	last := load.Finish(t)
+	program.Eventually(t, time.Minute, func() error {
+		entries, _ := os.ReadDir(load.Dir(t))
+		disk, err := lines.Read(load.Live(t))
+		if err != nil || len(entries) != 5 || disk.Last != last {
+			return fmt.Errorf("%d files end at line %d, want 5 that end at %d: %w", len(entries), disk.Last, last, err)
+		}
+		return disk.Fault
+	})
+}
