@@ -57,10 +57,7 @@ type gauge struct {
 
 // observe takes in how the file looks now, and returns by how much it grew.
 func (g *gauge) observe(file logdir.File, now time.Time) (growth int64) {
-	growth = file.Size
-	if file.Inode == g.inode && file.Size >= g.size {
-		growth -= g.size
-	}
+	growth = file.GrowthSince(logdir.File{Inode: g.inode, Size: g.size})
 	elapsed := now.Sub(g.at)
 	g.burst, g.rate = smooth(g.burst, growth, elapsed, burstWindow), smooth(g.rate, growth, elapsed, steadyWindow)
 	g.inode, g.size, g.at = file.Inode, file.Size, now

@@ -20,6 +20,8 @@ func run() int {
 	}
 	root.AddCommand(
 		agentCommand(),
+		statusCommand(),
+		logsCommand(),
 		cli.ConfigCommand(config.DefaultAgent),
 		cli.VersionCommand(),
 	)

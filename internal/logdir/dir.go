@@ -28,6 +28,14 @@ type File struct {
 	Shared bool
 }
 
+// GrowthSince returns how much was written to a live file since an earlier look, which may have been at its predecessor.
+func (f File) GrowthSince(earlier File) int64 {
+	if f.Inode == earlier.Inode && f.Size >= earlier.Size {
+		return f.Size - earlier.Size
+	}
+	return f.Size
+}
+
 func fileOf(name string, stat *unix.Stat_t) (File, error) {
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return File{}, &fs.PathError{Op: "stat", Path: name, Err: ErrNotRegular}
@@ -144,48 +152,3 @@ func (d *Dir) Remove(name string) error {
 	return d.change("remove", name, func() error { return unix.Unlinkat(d.fd, name, 0) })
 }
 
-// Holders tells who has a file open.
-type Holders int
-
-// A file that has writers counts as Writers, whether or not it has readers too.
-const (
-	Nobody Holders = iota
-	Readers
-	Writers
-)
-
-// settledAfter is how long a file must be unchanged to count as closed, where leases cannot tell.
-const settledAfter = 10 * time.Second
-
-// Holders asks the kernel, which refuses a read lease on a file that is open for
-// writing, and a write lease on one that is open at all.
-func (d *Dir) Holders(name string) (Holders, error) {
-	file, err := d.Open(name)
-	if err != nil {
-		return Writers, err
-	}
-	defer file.Close()
-	lease := func(kind int) error {
-		return d.change("lease", name, func() error {
-			if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, kind); err != nil {
-				return err
-			}
-			_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
-			return err
-		})
-	}
-	switch err := lease(unix.F_RDLCK); {
-	case errors.Is(err, unix.EAGAIN):
-		return Writers, nil
-	case err != nil:
-		// The filesystem has no leases, or the file is another user's.
-		info, err := Describe(file)
-		if err != nil || time.Since(info.Changed).Abs() < settledAfter {
-			return Writers, err
-		}
-		return Nobody, nil
-	case errors.Is(lease(unix.F_WRLCK), unix.EAGAIN):
-		return Readers, nil
-	}
-	return Nobody, nil
-}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -192,21 +193,25 @@ func (d *Dir) Start(file File) time.Time {
 		return file.Modified
 	}
 	defer opened.Close()
-	var source io.Reader = opened
-	if IsGzip(opened.Name()) {
-		if source, err = gzip.NewReader(opened); err != nil {
-			return file.Modified
+	return cmp.Or(StartOf(opened), file.Modified)
+}
+
+// StartOf returns the time of an open file's first record, or zero.
+func StartOf(file *os.File) time.Time {
+	var source io.Reader = io.NewSectionReader(file, 0, math.MaxInt64)
+	if IsGzip(file.Name()) {
+		unpacked, err := gzip.NewReader(source)
+		if err != nil {
+			return time.Time{}
 		}
+		source = unpacked
 	}
 	head := make([]byte, 64)
 	n, _ := io.ReadFull(source, head) // A short file is fine.
 	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
-	if first, err := record.Parse(line); err == nil {
-		if at, err := first.Time(); err == nil {
-			return at
-		}
-	}
-	return file.Modified
+	first, _ := record.Parse(line)
+	at, _ := first.Time()
+	return at
 }
 
 // ErrStillWritten means that the runtime has not yet closed a rotated file.

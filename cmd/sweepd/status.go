@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/archive"
+	"github.com/sweepd/sweepd/internal/limits"
+	"github.com/sweepd/sweepd/internal/logdir"
+	"github.com/sweepd/sweepd/internal/overview"
+)
+
+func statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show how fast each container writes and what its logs take, loudest first",
+		Args:  cobra.NoArgs,
+	}
+	flags, output := addNodeFlags(command), addOutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		settings, err := flags.source().Load()
+		if err != nil {
+			return err
+		}
+		if _, _, err := (logdir.Root{Path: settings.PodLogsDir}).Space(); err != nil {
+			return fmt.Errorf("podLogsDir: %w", err)
+		}
+		known, err := askRuntime(command.Context(), settings.ContainerRuntimeEndpoint)
+		if err != nil {
+			command.PrintErrln("sweepd: states and the pods' own limits are unknown:", err)
+		}
+		taken, err := overview.Node{
+			Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir),
+			Budget: int64(settings.NodeLogMaxSize), Known: known,
+			Policy: limits.Policy{
+				Node:        limits.Limits{MaxSize: int64(settings.ContainerLogMaxSize), MaxFiles: settings.ContainerLogMaxFiles},
+				SizeCeiling: int64(settings.ContainerLogMaxSizeCeiling),
+			},
+		}.Take(command.Context())
+		if *output == jsonOutput {
+			return errors.Join(err, writeJSON(command.OutOrStdout(), taken))
+		}
+		return errors.Join(err, taken.WriteTable(command.OutOrStdout(), time.Now()))
+	}
+	return command
+}
+
+func askRuntime(ctx context.Context, endpoint string) (map[logdir.Container]overview.Known, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	client, err := cri.New(cri.Options{Endpoint: endpoint})
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	containers, err := client.Containers(ctx, cri.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	sandboxes, err := client.Sandboxes(ctx, cri.Filter{})
+	annotations := map[string]map[string]string{}
+	for _, sandbox := range sandboxes {
+		annotations[sandbox.ID] = sandbox.Annotations
+	}
+	slices.SortFunc(containers, func(a, b cri.Container) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	known := map[logdir.Container]overview.Known{}
+	for _, c := range containers {
+		known[logdir.Container{Pod: logdir.Pod(c.Pod), Name: c.Name}] = overview.Known{State: string(c.State), Annotations: annotations[c.SandboxID]}
+	}
+	return known, err
+}

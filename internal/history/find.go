@@ -1,0 +1,158 @@
+// Package history owns reading a container's logs back: finding its runs on the
+// node and in the archive, and turning their files into the lines it printed.
+package history
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sweepd/sweepd/internal/archive"
+	"github.com/sweepd/sweepd/internal/logdir"
+)
+
+// Node is where logs are.
+type Node struct {
+	Logs    logdir.Root
+	Archive *archive.Store
+}
+
+// Query names the runs to read. Without Previous, AllRuns or Attempt, that is the newest.
+type Query struct {
+	Namespace, Pod string
+	// UID may be a prefix. It and Container may be empty if there is no choice.
+	UID, Container    string
+	Previous, AllRuns bool
+	Attempt           *int
+}
+
+// Run is one run of a container, in one directory.
+type Run struct {
+	Container logdir.Container
+	Attempt   int
+	Archived  bool
+
+	root logdir.Root
+	dir  string
+}
+
+// ChoiceError means that the query fits several things, and says what there is to choose from.
+type ChoiceError string
+
+func (e ChoiceError) Error() string { return string(e) }
+
+// Find returns the runs that the query names, oldest first. It tells note what else the user may have meant.
+func (n Node) Find(query Query, note func(string)) ([]Run, error) {
+	name := query.Namespace + "/" + query.Pod
+	match := func(pod logdir.Pod) bool {
+		return pod.Namespace == query.Namespace && pod.Name == query.Pod && strings.HasPrefix(pod.UID, query.UID)
+	}
+	present, presentErr := n.Logs.Containers(match)
+	archived, archivedErr := n.Archive.Root.Containers(match)
+	all := slices.Concat(present, archived)
+	if err := errors.Join(presentErr, archivedErr); err != nil && len(all) == 0 {
+		return nil, err
+	} else if err != nil {
+		note(err.Error())
+	}
+
+	uidOf := func(c logdir.Container) string { return c.Pod.UID }
+	uids, current := distinct(all, uidOf), distinct(present, uidOf)
+	switch {
+	case len(uids) == 0 && query.UID != "":
+		return nil, fmt.Errorf("no pod %s with UID %s has logs on this node or in its archive", name, query.UID)
+	case len(uids) == 0:
+		return nil, fmt.Errorf("no pod %s has logs on this node or in its archive; `sweepd status` lists those that do", name)
+	case len(uids) > 1 && len(current) != 1:
+		return nil, ChoiceError(fmt.Sprintf("several pods were named %s; choose one with --uid: %s", name, n.describePods(all, uids)))
+	case len(uids) > 1:
+		note(fmt.Sprintf("showing the current pod %s, %s; --uid chooses among: %s", name, current[0], n.describePods(all, uids)))
+		all = slices.DeleteFunc(all, func(c logdir.Container) bool { return c.Pod.UID != current[0] })
+	}
+
+	container := all[0]
+	switch names := distinct(all, func(c logdir.Container) string { return c.Name }); {
+	case slices.Contains(names, query.Container):
+		container.Name = query.Container
+	case query.Container != "":
+		return nil, ChoiceError(fmt.Sprintf("pod %s has no container %s; choose one with -c: %s", name, query.Container, strings.Join(names, ", ")))
+	case len(names) > 1:
+		return nil, ChoiceError(fmt.Sprintf("pod %s has several containers; choose one with -c: %s", name, strings.Join(names, ", ")))
+	}
+	runs, err := n.runs(container)
+	if err != nil && len(runs) == 0 {
+		return nil, err
+	}
+	return query.pick(runs, name+"/"+container.Name)
+}
+
+func distinct[T logdir.Container | Run](items []T, key func(T) string) []string {
+	var keys []string
+	for _, item := range items {
+		if !slices.Contains(keys, key(item)) {
+			keys = append(keys, key(item))
+		}
+	}
+	return keys
+}
+
+func (n Node) describePods(containers []logdir.Container, uids []string) string {
+	var described []string
+	for _, uid := range uids {
+		container := containers[slices.IndexFunc(containers, func(c logdir.Container) bool { return c.Pod.UID == uid })]
+		if runs, _ := n.Archive.Runs(container); len(runs) > 0 && !runs[len(runs)-1].Ended.IsZero() {
+			uid += " (gone since " + runs[len(runs)-1].Ended.Format("2006-01-02T15:04:05Z") + ")"
+		}
+		described = append(described, uid)
+	}
+	return strings.Join(described, ", ")
+}
+
+func (n Node) runs(container logdir.Container) ([]Run, error) {
+	present, presentErr := n.Logs.Runs(container.Dir())
+	archived, archivedErr := n.Archive.Runs(container)
+	var runs []Run
+	add := func(live string, root logdir.Root, dir string) {
+		attempt, _ := logdir.Attempt(live)
+		runs = append(runs, Run{Container: container, Attempt: attempt, Archived: root.Path != n.Logs.Path, root: root, dir: dir})
+	}
+	for _, run := range archived {
+		linked := run.Ended.IsZero() && slices.ContainsFunc(present, func(p logdir.Run) bool { return p.Name == run.Name })
+		if !linked && len(run.Files()) > 0 {
+			add(run.Name, n.Archive.Root, run.Dir)
+		}
+	}
+	for _, run := range present {
+		add(run.Name, n.Logs, container.Dir())
+	}
+	// Runs that end together do so in no order. Only a pod made again under the same UID repeats a number.
+	if len(distinct(runs, Run.number)) == len(runs) {
+		slices.SortFunc(runs, func(a, b Run) int { return a.Attempt - b.Attempt })
+	}
+	return runs, errors.Join(presentErr, archivedErr)
+}
+
+func (r Run) number() string { return strconv.Itoa(r.Attempt) }
+
+func (q Query) pick(runs []Run, name string) ([]Run, error) {
+	switch last := len(runs) - 1; {
+	case len(runs) == 0:
+		return nil, fmt.Errorf("container %s has no log files that sweepd can read", name)
+	case q.AllRuns:
+		return runs, nil
+	case q.Attempt != nil:
+		numbers := strings.Join(distinct(runs, Run.number), ", ")
+		if runs = slices.DeleteFunc(runs, func(r Run) bool { return r.Attempt != *q.Attempt }); len(runs) == 0 {
+			return nil, ChoiceError(fmt.Sprintf("container %s has no logs of run %d; choose one with --run: %s", name, *q.Attempt, numbers))
+		}
+		return runs, nil
+	case q.Previous && last == 0:
+		return nil, fmt.Errorf("container %s has no logs of a previous run", name)
+	case q.Previous:
+		return runs[last-1 : last], nil
+	default:
+		return runs[last:], nil
+	}
+}

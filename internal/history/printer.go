@@ -1,0 +1,96 @@
+package history
+
+import (
+	"bufio"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/record"
+)
+
+const (
+	// maxHeld bounds memory. A longer line is printed as it arrives, and the other stream may then break it.
+	maxHeld = 4 << 20
+	// timestampLayout is that of `kubectl logs --timestamps`.
+	timestampLayout = "2006-01-02T15:04:05.000000000Z07:00"
+)
+
+// printer joins each stream's records into lines, and prints those that are wanted.
+type printer struct {
+	out        *bufio.Writer
+	since      time.Time
+	timestamps bool
+	// skip is how many more lines to pass over.
+	skip int
+
+	lines [record.Streams]line
+	// open is the line that has been printed in part, if any.
+	open *line
+}
+
+type line struct {
+	begun, tooOld bool
+	held          []byte
+}
+
+func (p *printer) print(r record.Record) {
+	l := &p.lines[r.Stream]
+	if !l.begun && (p.timestamps || !p.since.IsZero()) {
+		at, err := r.Time()
+		l.tooOld = err == nil && at.Before(p.since)
+		if p.timestamps && err == nil {
+			l.held = append(at.AppendFormat(l.held, timestampLayout), ' ')
+		}
+	}
+	l.begun = true
+	switch {
+	case !r.Partial:
+		p.end(l, r.Text)
+	case len(l.held)+len(r.Text) <= maxHeld && p.open != l:
+		l.held = append(l.held, r.Text...)
+	case p.skip == 0 && !l.tooOld:
+		p.write(l, r.Text)
+	}
+}
+
+// write leaves errors to the next Flush, which the writer keeps them for.
+func (p *printer) write(l *line, text []byte) {
+	if p.open != nil && p.open != l {
+		_ = p.out.WriteByte('\n')
+	}
+	if len(l.held) > 0 {
+		_, _ = p.out.Write(l.held)
+	}
+	_, _ = p.out.Write(text)
+	l.held, p.open = l.held[:0], l
+}
+
+func (p *printer) end(l *line, text []byte) {
+	if p.skip > 0 {
+		p.skip--
+	} else if !l.tooOld {
+		p.write(l, text)
+		_ = p.out.WriteByte('\n')
+		p.open = nil
+	}
+	*l = line{held: l.held[:0]}
+}
+
+// cut ends the unfinished lines, because what follows does not continue them.
+func (p *printer) cut() {
+	for i := range p.lines {
+		if l := &p.lines[i]; l.begun && p.skip > 0 {
+			*l = line{} // It was not counted, so it must not use up a skip.
+		} else if l.begun {
+			p.end(l, nil)
+		}
+	}
+}
+
+// finish prints the unfinished lines as they are.
+func (p *printer) finish() {
+	for i := range p.lines {
+		if l := &p.lines[i]; l.begun && !l.tooOld {
+			p.write(l, nil)
+		}
+	}
+}

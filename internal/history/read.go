@@ -1,0 +1,237 @@
+package history
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/logdir"
+	"github.com/sweepd/sweepd/internal/record"
+)
+
+const (
+	followPoll = 20 * time.Millisecond
+	closePoll  = 2 * time.Millisecond
+	// closeWait bounds the wait for the runtime to finish a file that has a successor.
+	closeWait = 5 * time.Second
+	// settled stands in for leases where there are none.
+	settled  = 300 * time.Millisecond
+	exitPoll = time.Second
+)
+
+// ErrIncomplete means that lines were left out. Options.Warn has said which.
+var ErrIncomplete = errors.New("some lines could not be shown")
+
+// Options mean what the flags of `kubectl logs` do.
+type Options struct {
+	Since time.Time
+	// Tail is negative for all lines.
+	Tail               int
+	Timestamps, Follow bool
+	// Exited is asked now and then while following, and ends that.
+	Exited func(context.Context, Run) bool
+	// Warn hears of damaged and pruned files.
+	Warn func(string)
+}
+
+type reader struct {
+	Options
+	scanner    *scanner
+	printer    printer
+	incomplete bool
+}
+
+// Print writes the lines of the runs to out, in constant memory. It follows only the last run.
+func Print(ctx context.Context, out io.Writer, runs []Run, options Options) error {
+	r := &reader{Options: options, scanner: newScanner(), printer: printer{
+		out: bufio.NewWriterSize(out, 64<<10), since: options.Since, timestamps: options.Timestamps,
+	}}
+	var cursors []*cursor
+	for _, run := range runs {
+		c, err := openCursor(run)
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		c.rotated = slices.DeleteFunc(c.rotated, func(s logdir.Segment) bool { return s.Best().Modified.Add(time.Second).Before(r.Since) })
+		cursors = append(cursors, c)
+	}
+	if r.Tail >= 0 {
+		cursors = r.seekTail(cursors)
+	}
+	for i, c := range cursors {
+		r.printer.cut()
+		if err := r.printRun(ctx, c, r.Follow && !c.Archived && i == len(cursors)-1); err != nil && ctx.Err() == nil {
+			return errors.Join(err, r.printer.out.Flush())
+		}
+	}
+	if r.Tail != 0 || r.Follow {
+		r.printer.finish()
+	}
+	if err := r.printer.out.Flush(); err != nil || !r.incomplete {
+		return err
+	}
+	return ErrIncomplete
+}
+
+// seekTail counts lines from the newest file back, no further than it must, and drops what is older.
+func (r *reader) seekTail(cursors []*cursor) []*cursor {
+	// One line more than asked for shows that the first of them does not begin in an older file.
+	total := 0
+	enough := func(file *os.File, size int64) bool {
+		err := r.scanner.start(file, size)
+		for err == nil {
+			err = r.scanner.fill(func(r record.Record) {
+				if !r.Partial {
+					total++
+				}
+			})
+		}
+		r.printer.skip = max(total-r.Tail, 0)
+		return total > r.Tail
+	}
+	for i, c := range slices.Backward(cursors) {
+		if c.live != nil && enough(c.live, c.liveFile.Size) {
+			c.rotated = nil
+			return cursors[i:]
+		}
+		for j, segment := range slices.Backward(c.rotated) {
+			file, err := c.dir.OpenLog(segment.Best().Name)
+			if err != nil {
+				continue // Printing will report it.
+			}
+			done := enough(file, wholeFile)
+			_ = file.Close()
+			if done {
+				c.rotated = c.rotated[j:]
+				return cursors[i:]
+			}
+		}
+	}
+	return cursors
+}
+
+func (r *reader) lost(format string, args ...any) {
+	r.printer.cut()
+	_ = r.printer.out.Flush() // The warning belongs after the lines before it.
+	r.incomplete = true
+	r.Warn(fmt.Sprintf(format, args...))
+}
+
+// drain prints a file's records up to its present end. An error of the output ends the whole read.
+func (r *reader) drain(ctx context.Context) (fileErr, err error) {
+	for fileErr == nil && err == nil {
+		fileErr = r.scanner.fill(r.printer.print)
+		if _, err = r.printer.out.Write(nil); err == nil {
+			err = ctx.Err()
+		}
+	}
+	return fileErr, err
+}
+
+// printFile prints a file until wait says, at its present end, that no more will come.
+func (r *reader) printFile(ctx context.Context, file *os.File, size int64, wait func() (more bool)) (err error) {
+	fileErr := r.scanner.start(file, size)
+	for more := true; fileErr == nil || errors.Is(fileErr, io.EOF) && more && !logdir.IsGzip(file.Name()); {
+		if fileErr != nil {
+			more = wait() // One more pass follows even so, for what was written just before.
+		}
+		if fileErr, err = r.drain(ctx); err != nil {
+			return err
+		}
+	}
+	if damage := r.scanner.damage(fileErr, size != wholeFile); damage != nil {
+		r.lost("%s is damaged: %v", file.Name(), damage)
+	}
+	r.printer.skip = 0
+	return nil
+}
+
+// untilClosed waits for the runtime, which goes on writing a file for a moment after its rotation.
+func untilClosed(dir *logdir.Dir, file *os.File) func() bool {
+	deadline := time.Now().Add(closeWait)
+	return func() bool {
+		if holders, _ := dir.HoldersOf(file, settled); holders != logdir.Writers || time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(closePoll)
+		return true
+	}
+}
+
+func (r *reader) printRun(ctx context.Context, c *cursor, follow bool) error {
+	for {
+		if follow && c.live == nil && len(c.rotated) > 0 {
+			c.standIn()
+		}
+		if err := r.printRotated(ctx, c); err != nil || c.live == nil {
+			return err
+		}
+		if !follow {
+			return r.printFile(ctx, c.live, c.liveFile.Size, func() bool { return false })
+		}
+		ended := false
+		if err := r.printFile(ctx, c.live, wholeFile, r.untilReplaced(ctx, c, &ended)); err != nil {
+			return err
+		}
+		if _, replaced := c.isLive(); ended && !replaced {
+			return nil
+		}
+		outrun, err := c.advance()
+		if outrun {
+			r.lost("pruning outran the reader, so lines may be missing here; raise containerLogMaxFiles, or read faster")
+		}
+		if err != nil {
+			return logdir.IgnoreGone(err)
+		}
+	}
+}
+
+func (r *reader) printRotated(ctx context.Context, c *cursor) error {
+	for _, segment := range c.rotated {
+		file, err := c.dir.OpenLog(segment.Best().Name)
+		if err != nil {
+			r.printer.skip = 0
+			if errors.Is(err, fs.ErrNotExist) {
+				r.lost("pruning outran the reader: %s was removed before it could be read", c.dir.Path(segment.Stem))
+			} else {
+				r.lost("%v", err)
+			}
+			continue
+		}
+		err = r.printFile(ctx, file, wholeFile, untilClosed(c.dir, file))
+		if _ = file.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// untilReplaced waits for more in the live file, until another has its name and it is closed, or the container has ended.
+func (r *reader) untilReplaced(ctx context.Context, c *cursor, ended *bool) func() bool {
+	var closing func() bool
+	var askedAt time.Time
+	return func() bool {
+		_ = r.printer.out.Flush()
+		_, replaced := c.isLive()
+		if !replaced && closing == nil && time.Since(askedAt) > exitPoll {
+			askedAt = time.Now()
+			run, err := c.dir.Run(c.name)
+			*ended = logdir.IgnoreGone(err) == nil && len(run.Files()) == 0 || r.Exited(ctx, c.Run)
+		}
+		if closing == nil && (replaced || *ended) {
+			closing = untilClosed(c.dir, c.live)
+		}
+		if closing != nil {
+			return closing()
+		}
+		time.Sleep(followPoll)
+		return true
+	}
+}

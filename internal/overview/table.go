@@ -1,0 +1,40 @@
+package overview
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/sweepd/sweepd/internal/units"
+)
+
+// WriteTable writes the overview for people.
+func (o Overview) WriteTable(out io.Writer, now time.Time) error {
+	size := func(bytes int64) string { return units.Size(bytes).Rounded() }
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "POD\tCONTAINER\tSTATE\tRATE\tLIVE/LIMIT\tFILES\tON DISK\tHISTORY")
+	for _, c := range o.Containers {
+		live, history := size(c.LiveBytes)+"/"+units.Size(c.LimitBytes).String(), "-"
+		if c.livePath == "" {
+			live = "-"
+		}
+		if !c.Oldest.IsZero() {
+			history = duration.HumanDuration(max(now.Sub(c.Oldest), 0))
+		}
+		fmt.Fprintf(table, "%s/%s\t%s\t%s\t%s/s\t%s\t%d\t%s\t%s\n",
+			c.Namespace, c.Pod, c.Name, c.State, size(c.BytesPerSecond), live, c.Files, size(c.DiskBytes), history)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	t, budget := o.Totals, ""
+	if t.BudgetBytes > 0 {
+		budget = " of a " + units.Size(t.BudgetBytes).String() + " budget"
+	}
+	_, err := fmt.Fprintf(out, "\nTotal: %d containers write %s/s; %d files take %s%s (archive %s); %s of %s is free\n",
+		t.Containers, size(t.BytesPerSecond), t.Files, size(t.DiskBytes), budget, size(t.ArchiveBytes), size(t.FreeBytes), size(t.FilesystemBytes))
+	return err
+}
