@@ -48,19 +48,24 @@ func trimPod(whole *corev1.Pod) *pod {
 	return p
 }
 
-// endingOfPod takes the latest time that the status holds. A pod has no finish
-// time of its own, and an evicted one may have no container that ever ran.
+// endingOfPod takes the end of the last container, since a pod has no finish time
+// of its own. Where that does not tell, as after an eviction, the conditions count too.
 func endingOfPod(whole *corev1.Pod) ending {
 	status := whole.Status
 	end := ending{outcome: map[corev1.PodPhase]outcome{corev1.PodSucceeded: succeeded, corev1.PodFailed: failed}[status.Phase]}
 	end.at = latest(whole.CreationTimestamp, status.StartTime)
-	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
-		if exit := container.State.Terminated; exit != nil {
+	byItself := status.Reason == "" && len(status.ContainerStatuses) > 0
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if exit := container.State.Terminated; exit != nil && !exit.FinishedAt.IsZero() {
 			end.at = latest(metav1.NewTime(end.at), &exit.FinishedAt)
+		} else {
+			byItself = false
 		}
 	}
 	for _, condition := range status.Conditions {
-		end.at = latest(metav1.NewTime(end.at), &condition.LastTransitionTime)
+		if !byItself || condition.Type == corev1.DisruptionTarget {
+			end.at = latest(metav1.NewTime(end.at), &condition.LastTransitionTime)
+		}
 	}
 	return end
 }

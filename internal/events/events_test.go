@@ -1,0 +1,37 @@
+package events
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestABacklogNeitherBlocksNorHoldsUpWarnings(t *testing.T) {
+	sender := NewSender(nil, slog.New(slog.DiscardHandler), NewMetrics(nil))
+	for range backlog + 5 {
+		sender.Record(corev1.ObjectReference{}, false, "Routine", "")
+	}
+	sender.Record(corev1.ObjectReference{}, true, "Urgent", strings.Repeat("é", maxMessage))
+
+	if got := testutil.ToFloat64(sender.metrics.dropped.WithLabelValues("backlog")); got != 5 {
+		t.Errorf("%g Events were dropped, want 5", got)
+	}
+	first := sender.next(t.Context()).event()
+	if first.Reason != "Urgent" || first.Namespace != "default" || len(first.Message) > maxMessage || !utf8.ValidString(first.Message) {
+		t.Errorf("the first Event is %+v", first)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	left := 0
+	for sender.next(ended) != nil {
+		left++
+	}
+	if left != backlog {
+		t.Errorf("%d Events were there to flush, want %d", left, backlog)
+	}
+}
