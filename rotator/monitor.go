@@ -30,6 +30,8 @@ type monitor struct {
 	watches watches
 	// polled has the containers that are on a timer.
 	polled map[*container]struct{}
+	// warnedIrregular keeps a Docker node, where every log is a symlink, to one warning.
+	warnedIrregular bool
 	// advancedAt is the time since the start at which the loop last turned.
 	advancedAt atomic.Int64
 
@@ -44,7 +46,6 @@ type polling struct {
 	earliest, latest time.Time
 	unchanged        int
 	sawSuccessor     bool
-	warnedIrregular  bool
 }
 
 func newMonitor(r *Rotator) *monitor {
@@ -113,7 +114,7 @@ func (m *monitor) lookAtDue(timer *time.Timer) {
 	m.waking = nil
 	m.mu.Unlock()
 	for _, c := range waking {
-		c.polling.earliest, c.polling.unchanged = time.Time{}, 0
+		c.locked(func() { c.polling.earliest, c.polling.unchanged = time.Time{}, 0 })
 		m.polled[c] = struct{}{}
 	}
 
@@ -147,9 +148,9 @@ func (m *monitor) look(c *container, now time.Time) (wait time.Duration, again b
 	// The watch comes before the last look, so that no write falls between them.
 	watched := c.polling.unchanged >= quietLooks && m.watches.add(c.dir)
 	file, err := m.logs.Peek(c.file)
-	if errors.Is(err, logdir.ErrNotRegular) && !c.polling.warnedIrregular {
-		c.polling.warnedIrregular = true
-		m.log.Warn("leaving a container's log alone, since it is a symlink or a special file; with cri-dockerd, Docker rotates it", c.attr())
+	if errors.Is(err, logdir.ErrNotRegular) && !m.warnedIrregular {
+		m.warnedIrregular = true
+		m.log.Warn("leaving alone logs that are symlinks or special files, such as this one; with cri-dockerd, Docker rotates them", c.attr())
 	}
 
 	c.polling.unchanged++

@@ -114,3 +114,7 @@ func (s situation) prunedSoon(segment logdir.Segment, rotationsLeft int) bool {
 	byAge := s.limits.MaxAge > 0 && segment.Best().Modified.Add(s.limits.MaxAge).Sub(s.now) < worthCompressing
 	return byCount || byAge
 }
+
+func (s situation) waitsForReader(file logdir.File) bool {
+	return rotatedFor(file, s.now) < s.compressDelay+readerGrace
+}

@@ -151,7 +151,7 @@ func (r *Rotator) compress(ctx context.Context, c *container) error {
 			case err != nil:
 			case holders == logdir.Writers:
 				err = logdir.ErrStillWritten
-			case holders == logdir.Readers && rotatedFor(*segment.Plain, s.now) < s.compressDelay+readerGrace:
+			case holders == logdir.Readers && s.waitsForReader(*segment.Plain):
 				r.compressions.AddAfter(c, readerPoll)
 				continue
 			default:

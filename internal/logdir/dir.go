@@ -151,4 +151,3 @@ func (d *Dir) Link(source *Dir, name string) error {
 func (d *Dir) Remove(name string) error {
 	return d.change("remove", name, func() error { return unix.Unlinkat(d.fd, name, 0) })
 }
-

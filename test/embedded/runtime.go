@@ -41,12 +41,13 @@ type Runtime struct {
 	// PodLogs is the podLogsDir of the pods that Run makes.
 	PodLogs string
 
-	t       program.T
-	flavour Flavour
-	private string
-	hook    atomic.Pointer[ReopenHook]
-	server  *grpc.Server
-	closing sync.WaitGroup
+	t        program.T
+	flavour  Flavour
+	private  string
+	hook     atomic.Pointer[ReopenHook]
+	server   *grpc.Server
+	listener net.Listener
+	closing  sync.WaitGroup
 
 	mu         sync.Mutex
 	lastID     int
@@ -82,6 +83,7 @@ func Start(t program.T, flavour Flavour) *Runtime {
 func (r *Runtime) Halt() {
 	if r.server != nil {
 		r.server.Stop()
+		_ = r.listener.Close()
 		r.server = nil
 	}
 }
@@ -94,8 +96,21 @@ func (r *Runtime) Serve() {
 			_ = c.Reopen() // containerd attaches to its running containers anew.
 		}
 	}
+	r.listen()
+}
+
+// Drain drops all connections and waits until no call is left, with no effect on the containers.
+func (r *Runtime) Drain() {
+	r.t.Helper()
+	r.Halt()
+	r.listen()
+}
+
+func (r *Runtime) listen() {
 	listener, err := net.Listen("unix", r.Socket)
 	program.Must(r.t, err)
+	// Stop closes only a listener that Serve has got to.
+	r.listener = listener
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	runtimeapi.RegisterRuntimeServiceServer(server, service{Runtime: r})
 	r.closing.Go(func() { _ = server.Serve(listener) })

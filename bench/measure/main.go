@@ -1,0 +1,61 @@
+// Command measure runs sweepd beside its peers on the test cluster, prints the
+// figures as Markdown, and fails when one misses its target.
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+type benchmark struct {
+	name string
+	run  func(program.T)
+	// onRequest keeps a long one out of a run that names none.
+	onRequest bool
+}
+
+func main() {
+	all := slices.Concat(agentBenchmarks, controllerBenchmarks, expiryBenchmarks)
+	var known []string
+	for _, bench := range all {
+		known = append(known, bench.name)
+	}
+	names := os.Args[1:]
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			fmt.Fprintf(os.Stderr, "no benchmark is called %q; there are: %s\n", name, strings.Join(known, ", "))
+			os.Exit(2)
+		}
+	}
+
+	if len(names) == 1 {
+		cluster.Enter("")
+		fmt.Printf("\n## %s\n\n", names[0])
+		if !program.Standalone(all[slices.Index(known, names[0])].run) || missed {
+			os.Exit(1)
+		}
+		return
+	}
+
+	// A process for each gives each a cluster of its own.
+	var failed []string
+	for _, bench := range all {
+		if slices.Contains(names, bench.name) || len(names) == 0 && !bench.onRequest {
+			command := exec.Command("/proc/self/exe", bench.name)
+			command.Stdout, command.Stderr = os.Stdout, os.Stderr
+			if command.Run() != nil {
+				failed = append(failed, bench.name)
+			}
+		}
+	}
+	if len(failed) > 0 {
+		fmt.Fprintln(os.Stderr, "failed, or missed a target:", strings.Join(failed, ", "))
+		os.Exit(1)
+	}
+}

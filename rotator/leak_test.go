@@ -1,0 +1,59 @@
+package rotator
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+	"weak"
+
+	"github.com/sweepd/sweepd/test/embedded"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// It counts the whole process's resources, so it runs alone.
+func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
+	f := newFixture(t, embedded.Containerd)
+	f.options.MaxSize, f.options.CompressionLevel, f.options.CompressDelay, f.options.MaxAge = 4<<10, 2, time.Hour, time.Hour
+	f.options.MonitorInterval, f.options.NodeMaxSize = 200*time.Millisecond, 1<<30
+	f.start()
+	before, goroutines := program.UsageOf(t, os.Getpid()), runtime.NumGoroutine()
+
+	var tracked []weak.Pointer[container]
+	for batch := range 20 {
+		var containers []*embedded.Container
+		for i := range 50 {
+			containers = append(containers, f.pod(fmt.Sprintf("brief-%d-%d", batch, i)))
+			containers[i].Print(4 << 10)
+		}
+		for i, c := range containers {
+			f.awaitEmpty(c)
+			tracked = append(tracked, weak.Make(f.rotator.inventory.get(c.ID)))
+			c.Print(i % 2 * 4 << 10) // Half of them go in mid-rotation.
+			f.runtime.DeletePod(c)
+		}
+	}
+
+	f.await(func() error {
+		runtime.GC()
+		held := 0
+		for _, c := range tracked {
+			if c.Value() != nil {
+				held++
+			}
+		}
+		switch after := program.UsageOf(t, os.Getpid()); {
+		case held > 0:
+			return fmt.Errorf("a timer, queue or map still holds %d containers", held)
+		case after.Watches != before.Watches || after.Descriptors > before.Descriptors:
+			return fmt.Errorf("watches went from %d to %d, and descriptors from %d to %d", before.Watches, after.Watches, before.Descriptors, after.Descriptors)
+		case runtime.NumGoroutine() > goroutines:
+			return fmt.Errorf("goroutines went from %d to %d", goroutines, runtime.NumGoroutine())
+		case strings.Contains(f.page(), "brief"):
+			return fmt.Errorf("series remain:\n%s", f.page())
+		}
+		return nil
+	})
+}
