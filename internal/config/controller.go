@@ -74,7 +74,7 @@ func DefaultController() Controller {
 		Retries:             Retries{MaxAttempts: 10},
 		NodeObjects:         NodeObjects{Interval: units.Duration(5 * time.Minute), MaxStalePercent: 50},
 		Expiry:              Expiry{AnnotationPrefix: "sweepd.io", WarnBefore: units.Duration(time.Hour)},
-		CleanupJobs:         CleanupJobs{DefaultImage: "docker.io/library/busybox:1.37"},
+		CleanupJobs:         CleanupJobs{Enabled: true, DefaultImage: "docker.io/library/busybox:1.37"},
 		Daemon:              Daemon{MetricsBindAddress: "127.0.0.1:9764", Logging: Logging{Format: "text"}},
 	}
 }

@@ -25,6 +25,7 @@ expiry:
   annotationPrefix: sweepd.io
   warnBefore: 1h
 cleanupJobs:
+  enabled: true
   defaultImage: docker.io/library/busybox:1.37
   allowedImages: []
 metricsBindAddress: :9764

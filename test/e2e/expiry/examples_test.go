@@ -1,0 +1,59 @@
+//go:build e2e
+
+package expiry_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+func (s *scene) example(name string) string {
+	return filepath.Join(program.Root(s), "deploy", "examples", name)
+}
+
+func webhookExample(s *scene) {
+	const placeholder = "https://hooks.example.com/expired"
+	manifest, err := os.ReadFile(s.example("webhook-notice.yaml"))
+	program.Must(s, err)
+	if !strings.Contains(string(manifest), placeholder) {
+		s.Fatal("the example has another URL than the one that the test replaces")
+	}
+	_, err = program.Try(strings.ReplaceAll(string(manifest), placeholder, s.url+"/expired"), "kubectl", "-n", s.namespace, "apply", "-f", "-")
+	program.Must(s, err)
+	o := s.find(configMaps, "trial-settings")
+	o.annotate("ttl=1s")
+	o.awaitGone()
+
+	var notice struct {
+		Kind, Namespace, Name string
+		Labels                map[string]string
+	}
+	program.Must(s, json.Unmarshal([]byte(s.awaitCall("expired")), &notice))
+	if notice.Kind != "ConfigMap" || notice.Namespace != s.namespace || notice.Name != o.name || notice.Labels["team"] != "payments" {
+		s.Errorf("the webhook heard %+v", notice)
+	}
+	o.awaitEvent("Normal CleanupJobCompleted", "succeeded")
+}
+
+func relatedResourcesExample(s *scene) {
+	cluster.Kubectl(s, "-n", s.namespace, "apply", "-f", s.example("related-resources.yaml"))
+	unrelated, site, demo := s.configMap("unrelated"), s.find(configMaps, "demo-site"), s.find(deployments, "demo")
+	s.awaitPods("app=demo", 1)
+	demo.annotate("ttl=1s")
+	demo.awaitEvent("Normal CleanupJobCompleted", "succeeded")
+	demo.awaitGone()
+	site.awaitGone()
+	if left := cluster.Kubectl(s, "-n", s.namespace, "get", "services", "-o=name"); left != "" {
+		s.Errorf("left %s", left)
+	}
+	unrelated.mustStay()
+}
+
+func examplesAreAccepted(s *scene) {
+	cluster.Kubectl(s, "apply", "--dry-run=server", "--validate=strict", "-f", s.example(""))
+}

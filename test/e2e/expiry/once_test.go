@@ -1,0 +1,134 @@
+//go:build e2e
+
+package expiry_test
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+var dryRun = []string{metav1.DryRunAll}
+
+func oneJobAcrossAKill(s *scene) {
+	script := s.gated()
+	probe := s.configMap("undeletable-probe")
+	lift := s.refuse("DELETE", "oldObject.metadata.name.startsWith('undeletable')", func() error {
+		return s.typed.CoreV1().ConfigMaps(s.namespace).Delete(s.Context(), probe.name, metav1.DeleteOptions{DryRun: dryRun})
+	})
+	waits := s.configMap("waits", "ttl=1s", script, "job-wait=true")
+	endsUnseen := s.configMap("ends-unseen", "ttl=1s", script, "job-failure-policy=Keep")
+	vanishesUnseen := s.configMap("vanishes-unseen", "ttl=1s", script, "job-failure-policy=Keep", "job-ttl=0")
+	// The deletes of these two are refused until long after their Jobs have left no trace.
+	refused := []object{
+		s.configMap("undeletable", "ttl=1s", script, "job-ttl=0"),
+		s.configMap("undeletable-waiting", "ttl=1s", script, "job-ttl=0", "job-failure-policy=Keep"),
+	}
+	all := append([]object{waits, endsUnseen, vanishesUnseen}, refused...)
+	for _, o := range all {
+		s.awaitCall(o.gateName())
+	}
+	for _, o := range refused {
+		o.openGate()
+		o.awaitJob().awaitGone()
+		o.awaitEvent("Warning DeleteFailed", "not today")
+	}
+
+	// Stopped first, it cannot be restarted before the two Jobs have ended without it.
+	container := chart.Kubectl(s, "get", "pod", chart.Pods(s, chart.Controller)[0].Name, "-o=jsonpath={.status.containerStatuses[0].containerID}")
+	signal := func(name string) {
+		program.Run(s, "ctr", "-n", "k8s.io", "tasks", "kill", "--signal", name, strings.TrimPrefix(container, "containerd://"))
+	}
+	signal("SIGSTOP")
+	endsUnseen.openGate()
+	vanishesUnseen.openGate()
+	vanishesUnseen.awaitJob().awaitGone()
+	signal("SIGKILL")
+
+	endsUnseen.awaitGone()
+	endsUnseen.awaitEvent("Normal CleanupJobCompleted", "succeeded")
+	vanishesUnseen.awaitStatus("Kept by job-failure-policy")
+	s.tick()
+	waits.mustStay()
+	waits.openGate()
+	waits.awaitGone()
+	lift()
+	for _, o := range refused {
+		o.annotate("x.test/nudge=ends the backoff")
+		o.awaitGone()
+	}
+	for _, o := range all {
+		o.mustHaveHadJobs(1)
+		if runs := len(s.callsTo(o.gateName())); runs != 1 {
+			s.Errorf("the script of %s ran %d times", o.name, runs)
+		}
+	}
+}
+
+// A refused write leaves things as a crash between making the Job and recording it would.
+func unrecordedJobNeverRuns(s *scene) {
+	script, probe := s.gated(), s.configMap("probe")
+	lift := s.refuse("UPDATE", "has(object.metadata.annotations) && 'sweepd.io/cleanup-job' in object.metadata.annotations", func() error {
+		return probe.tryAnnotate(metav1.PatchOptions{DryRun: dryRun}, "cleanup-job=x")
+	})
+	resumed, renewed := s.configMap("resumed", "ttl=1s", script), s.configMap("renewed", "ttl=1s", script)
+	resumed.awaitEvent("Warning LeaseWriteFailed", "not today")
+	abandoned := renewed.awaitJob()
+	renewed.annotate("lease-start-", "ttl=2h")
+	abandoned.awaitGone()
+	if runs := len(s.callsTo(resumed.gateName())) + len(s.callsTo(renewed.gateName())); runs > 0 {
+		s.Errorf("%d scripts ran before their objects knew", runs)
+	}
+
+	lift()
+	resumed.openGate()
+	resumed.annotate("x.test/nudge=ends the backoff")
+	resumed.awaitEvent("Normal CleanupJobCompleted", "succeeded")
+	resumed.awaitGone()
+	resumed.mustHaveHadJobs(1)
+	renewed.mustStay()
+}
+
+func nameIsTaken(s *scene) {
+	o := s.configMap("web", s.script("backup", "true"), "job-failure-policy=Keep")
+	id := sha256.Sum256([]byte(string(o.uid) + " 2020-01-01T00:00:00Z"))
+	theirs := s.create(jobs, `
+apiVersion: batch/v1
+kind: Job
+spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}`, fmt.Sprintf("cleanup-web-%x", id[:6]))
+	o.annotate("expires=2020-01-01")
+	o.awaitStatus("is taken by a Job that is not this object's")
+	o.annotate("job-failure-policy=Ignore")
+	o.awaitGone()
+	if live := theirs.live(); live.Generation != 1 || len(live.Annotations) > 0 {
+		s.Errorf("their Job was changed: %v", live)
+	}
+}
+
+// The namespace controller waits a few seconds before it empties a namespace, and the lease ends within them.
+func namespaceTerminates(s *scene) {
+	o := s.configMap("late", s.script("backup", "true"), "job-failure-policy=Keep")
+	namespace := s.in("").find(namespaces, s.namespace)
+	program.Must(s, s.typed.CoreV1().Namespaces().Delete(s.Context(), s.namespace, metav1.DeleteOptions{}))
+	namespace.annotate("expires=2020-01-01", s.in(chart.Namespace).script("too-late", "true"))
+	o.annotate("expires=" + time.Now().Format(time.RFC3339))
+	if status := o.awaitGone().Annotations["sweepd.io/lease-status"]; !strings.Contains(status, "namespace terminating is being deleted") {
+		s.Errorf("its last status was %q", status)
+	}
+	s.eventually(func() error {
+		if _, err := s.typed.CoreV1().Namespaces().Get(s.Context(), s.namespace, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("something holds the namespace"), err)
+		}
+		return nil
+	})
+	o.mustHaveHadJobs(0)
+	namespace.mustHaveHadJobs(0)
+}

@@ -1,0 +1,296 @@
+//go:build e2e
+
+package expiry_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+const patience = 2 * time.Minute
+
+// scene is one case, with a namespace that enforces the restricted Pod Security Standard.
+type scene struct {
+	*testing.T
+	*world
+	namespace string
+}
+
+func newScene(t *testing.T, w *world, name string) *scene {
+	(&scene{T: t, world: w}).create(namespaces, "{apiVersion: v1, kind: Namespace, metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}}", name)
+	return &scene{T: t, world: w, namespace: name}
+}
+
+// in returns the scene for another namespace, or for cluster-scoped objects.
+func (s *scene) in(namespace string) *scene {
+	return &scene{T: s.T, world: s.world, namespace: namespace}
+}
+
+func (s *scene) eventually(check func() error) {
+	s.Helper()
+	program.Eventually(s, patience, check)
+}
+
+type object struct {
+	*scene
+	resource schema.GroupVersionResource
+	name     string
+	uid      types.UID
+}
+
+// annotationsOf reads KEY=VALUE and, for a removal, KEY-. A key without a prefix is sweepd's.
+func annotationsOf(texts []string) map[string]*string {
+	annotations := map[string]*string{}
+	for _, text := range texts {
+		key, value, set := strings.Cut(text, "=")
+		if !strings.Contains(key, "/") {
+			key = "sweepd.io/" + key
+		}
+		if set {
+			annotations[key] = &value
+		} else {
+			annotations[strings.TrimSuffix(key, "-")] = nil
+		}
+	}
+	return annotations
+}
+
+func (s *scene) create(resource schema.GroupVersionResource, manifest, name string, annotations ...string) object {
+	s.Helper()
+	var wanted unstructured.Unstructured
+	program.Must(s, yaml.Unmarshal([]byte(manifest), &wanted))
+	plain := map[string]string{}
+	for key, value := range annotationsOf(annotations) {
+		plain[key] = *value
+	}
+	wanted.SetName(name)
+	wanted.SetAnnotations(plain)
+	made, err := s.dynamic.Resource(resource).Namespace(s.namespace).Create(s.Context(), &wanted, metav1.CreateOptions{})
+	program.Must(s, err)
+	return object{s, resource, name, made.GetUID()}
+}
+
+func (s *scene) find(resource schema.GroupVersionResource, name string) object {
+	s.Helper()
+	o := object{scene: s, resource: resource, name: name}
+	o.uid = o.live().UID
+	return o
+}
+
+func (s *scene) configMap(name string, annotations ...string) object {
+	s.Helper()
+	return s.create(configMaps, "{apiVersion: v1, kind: ConfigMap}", name, annotations...)
+}
+
+// script makes a script that has consent, and returns the annotation that asks for it. In it, $test is the test's server.
+func (s *scene) script(name, text string) string {
+	s.Helper()
+	text = strings.ReplaceAll(text, "$test", s.url)
+	s.create(configMaps, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, data: {run: %q}}", text), name, "allow-cleanup-jobs=true")
+	return "on-delete-job=" + name + "/run"
+}
+
+// gated is a script that calls /NAMESPACE-OBJECT, and runs until the object's gate is opened.
+func (s *scene) gated() string {
+	return s.script("gated", `wget -qO- "$test/$OBJECT_NAMESPACE-$OBJECT_NAME?wait"`)
+}
+
+func (o object) gateName() string { return o.namespace + "-" + o.name }
+func (o object) openGate()        { close(o.gate(o.gateName())) }
+
+func (s *scene) awaitCall(name string) string {
+	s.Helper()
+	s.eventually(func() error {
+		if len(s.callsTo(name)) == 0 {
+			return errors.New("no script has called /" + name)
+		}
+		return nil
+	})
+	return s.callsTo(name)[0]
+}
+
+// tick outlasts a lease of its own, so that whatever was due before has had its turn.
+func (s *scene) tick() {
+	s.Helper()
+	s.configMap(fmt.Sprint("tick-", time.Now().UnixNano()), "ttl=1s").awaitExpiry()
+}
+
+// refuse has the API server refuse an operation on the scene's ConfigMaps where a condition holds, until lift is called.
+func (s *scene) refuse(operation, condition string, probe func() error) (lift func()) {
+	s.Helper()
+	cluster.Apply(s, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [%[2]s]}]
+  validations: [{expression: %[3]q, message: not today}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, s.namespace, operation, "!("+condition+")"))
+	await := func(refused bool) {
+		s.eventually(func() error {
+			if err := probe(); apierrors.IsInvalid(err) != refused {
+				return errors.Join(errors.New("the policy has not caught up"), err)
+			}
+			return nil
+		})
+	}
+	await(true)
+	return func() {
+		cluster.Kubectl(s, "delete", "validatingadmissionpolicybinding", s.namespace)
+		await(false)
+	}
+}
+
+func (s *scene) awaitMetric(want float64, metric string, labels ...string) {
+	s.Helper()
+	chart.Pods(s, chart.Controller)[0].AwaitMetric(s, want, metric, labels...)
+}
+
+func (o object) live() *metav1.PartialObjectMetadata {
+	o.Helper()
+	live, err := o.metadata.Resource(o.resource).Namespace(o.namespace).Get(o.Context(), o.name, metav1.GetOptions{})
+	program.Must(o, err)
+	return live
+}
+
+func (o object) tryAnnotate(options metav1.PatchOptions, annotations ...string) error {
+	patch, _ := json.Marshal(annotationsOf(annotations))
+	_, err := o.metadata.Resource(o.resource).Namespace(o.namespace).
+		Patch(o.Context(), o.name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, patch), options)
+	return err
+}
+
+func (o object) annotate(annotations ...string) {
+	o.Helper()
+	program.Must(o, o.tryAnnotate(metav1.PatchOptions{}, annotations...))
+}
+
+// await waits until the object is there and one of sweepd's annotations passes the test, and returns that.
+func (o object) await(key string, good func(string) bool) (value string) {
+	o.Helper()
+	o.eventually(func() error {
+		seen := o.last(o.uid)
+		if !seen.gone.IsZero() {
+			o.Fatalf("%s was deleted, with %v", o.name, seen.Annotations)
+		}
+		if value = seen.Annotations["sweepd.io/"+key]; seen.UID == "" || !good(value) {
+			return fmt.Errorf("%s has %s: %q", o.name, key, value)
+		}
+		return nil
+	})
+	return value
+}
+
+func (o object) awaitStatus(part string) {
+	o.Helper()
+	o.await("lease-status", func(status string) bool { return strings.Contains(status, part) })
+}
+
+func (o object) mustStay() {
+	o.Helper()
+	if live := o.live(); live.DeletionTimestamp != nil || live.UID != o.uid {
+		o.Errorf("%s was deleted", o.name)
+	}
+}
+
+func (o object) awaitGone() sighting {
+	o.Helper()
+	o.eventually(func() error {
+		if seen := o.last(o.uid); seen.gone.IsZero() {
+			return fmt.Errorf("%s is still there, with %.300v", o.name, seen.Annotations)
+		}
+		return nil
+	})
+	return o.last(o.uid)
+}
+
+// awaitExpiry checks that the object does not go before its expire-at, and returns how long after it did.
+func (o object) awaitExpiry() time.Duration {
+	o.Helper()
+	seen := o.awaitGone()
+	due, err := time.Parse(time.RFC3339, seen.Annotations["sweepd.io/expire-at"])
+	program.Must(o, err)
+	if seen.gone.Before(due) {
+		o.Errorf("%s went %s early", o.name, due.Sub(seen.gone))
+	}
+	return seen.gone.Sub(due)
+}
+
+func (o object) events() []corev1.Event {
+	o.Helper()
+	list, err := o.typed.CoreV1().Events(o.namespace).List(o.Context(), metav1.ListOptions{FieldSelector: "source=sweepd-controller,involvedObject.uid=" + string(o.uid)})
+	program.Must(o, err)
+	return list.Items
+}
+
+// awaitEvent takes the type and the reason, such as "Warning InvalidTTL", and a part of the message.
+func (o object) awaitEvent(typeAndReason, part string) {
+	o.Helper()
+	o.eventually(func() error {
+		var lines []string
+		for _, event := range o.events() {
+			lines = append(lines, event.Type+" "+event.Reason+": "+event.Message)
+		}
+		if !slices.ContainsFunc(lines, func(line string) bool {
+			return strings.HasPrefix(line, typeAndReason+":") && strings.Contains(line, part)
+		}) {
+			return fmt.Errorf("%s has no %s with %q among %q", o.name, typeAndReason, part, lines)
+		}
+		return nil
+	})
+}
+
+// awaitJob returns the object's one cleanup Job.
+func (o object) awaitJob() object {
+	o.Helper()
+	o.eventually(func() error {
+		if found := o.jobsFor(o.uid); len(found) != 1 {
+			return fmt.Errorf("%s has had %d Jobs", o.name, len(found))
+		}
+		return nil
+	})
+	job := o.jobsFor(o.uid)[0]
+	return object{o.in(job.Namespace), jobs, job.Name, job.UID}
+}
+
+func (o object) mustHaveHadJobs(want int) {
+	o.Helper()
+	if got := len(o.jobsFor(o.uid)); got != want {
+		o.Errorf("%s has had %d Jobs, want %d", o.name, got, want)
+	}
+}
+
+func (s *scene) awaitPods(selector string, want int) {
+	s.Helper()
+	s.eventually(func() error {
+		pods, err := s.typed.CoreV1().Pods(s.namespace).List(s.Context(), metav1.ListOptions{LabelSelector: selector, FieldSelector: "status.phase=Running"})
+		if err == nil && len(pods.Items) != want {
+			err = fmt.Errorf("%d pods with %s run, want %d", len(pods.Items), selector, want)
+		}
+		return err
+	})
+}
