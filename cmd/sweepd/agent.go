@@ -11,8 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/gc/node"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/internal/nodelock"
@@ -26,7 +28,7 @@ const maxThreads = 4
 func agentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
-		Short: "Rotate, compress and prune this node's container logs, until stopped",
+		Short: "Rotate this node's container logs and collect what dead pods leave, until stopped",
 		Args:  cobra.NoArgs,
 	}
 	flags := addNodeFlags(command)
@@ -34,9 +36,13 @@ func agentCommand() *cobra.Command {
 		if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxThreads {
 			runtime.GOMAXPROCS(maxThreads)
 		}
+		member, err := flags.membership()
+		if err != nil {
+			return err
+		}
 		d := daemon.New(command.ErrOrStderr())
 		shared := &agentShared{
-			flags: flags, log: d.Log,
+			membership: member, log: d.Log, collectorMetrics: node.NewMetrics(d.Registry),
 			criMetrics: cri.NewMetrics(d.Registry), queueMetrics: queue.NewMetrics(d.Registry), rotatorMetrics: rotator.NewMetrics(d.Registry),
 			active: promauto.With(d.Registry).NewGauge(prometheus.GaugeOpts{
 				Name: "sweepd_agent_active", Help: "1 while this agent works on the node, and 0 while it waits for another to leave.",
@@ -51,12 +57,13 @@ func agentCommand() *cobra.Command {
 
 // agentShared outlives a change of settings.
 type agentShared struct {
-	flags          *nodeFlags
-	log            *slog.Logger
-	active         prometheus.Gauge
-	criMetrics     *cri.Metrics
-	queueMetrics   *queue.Metrics
-	rotatorMetrics *rotator.Metrics
+	membership       membership
+	log              *slog.Logger
+	active           prometheus.Gauge
+	criMetrics       *cri.Metrics
+	queueMetrics     *queue.Metrics
+	rotatorMetrics   *rotator.Metrics
+	collectorMetrics *node.Metrics
 }
 
 // agent is the node's work under one set of settings.
@@ -85,13 +92,22 @@ func (a *agent) Run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	rotation, err := rotator.New(a.rotatorOptions(client))
+	rotation, collector, err := a.newParts(client)
 	if err != nil {
 		return err
 	}
 	a.rotator.Store(rotation)
 	a.log.Info("looking after the logs", "dir", a.settings.PodLogsDir, "maxSize", a.settings.ContainerLogMaxSize.String(), "maxFiles", a.settings.ContainerLogMaxFiles)
-	return rotation.Run(ctx)
+	if a.membership.api == nil {
+		a.log.Info("there is no kubeconfig or service account, so no pod is taken for gone and nothing is reported")
+	}
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return rotation.Run(ctx) })
+	parts.Go(func() error {
+		collector.Run(ctx)
+		return nil
+	})
+	return parts.Wait()
 }
 
 func (a *agent) rotatorOptions(client *cri.Client) rotator.Options {

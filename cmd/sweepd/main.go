@@ -22,6 +22,7 @@ func run() int {
 		agentCommand(),
 		statusCommand(),
 		logsCommand(),
+		gcCommand(),
 		cli.ConfigCommand(config.DefaultAgent),
 		cli.VersionCommand(),
 	)

@@ -1,0 +1,195 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/rest"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/nodeapi"
+	"github.com/sweepd/sweepd/test/embedded"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// stagedAPI is an API server with no pods, for the faults that a real one cannot be made to show.
+type stagedAPI struct {
+	mu sync.Mutex
+	// faults replace the answer to the requests whose "METHOD PATH" contains the key.
+	faults map[string]http.HandlerFunc
+	report []byte
+	writes int
+	events []string
+}
+
+func (a *stagedAPI) fail(pattern string, handler http.HandlerFunc) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.faults[pattern] = handler; handler == nil {
+		delete(a.faults, pattern)
+	}
+}
+
+func answer(code int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(code)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+func (a *stagedAPI) route(r *http.Request) http.HandlerFunc {
+	body, _ := io.ReadAll(r.Body)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for pattern, handler := range a.faults {
+		if strings.Contains(r.Method+" "+r.URL.Path, pattern) {
+			return handler
+		}
+	}
+	switch path := r.URL.Path; {
+	case r.URL.Query().Has("watch"):
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}
+	case strings.HasSuffix(path, "/pods"):
+		return answer(200, `{"kind": "PodList", "metadata": {"resourceVersion": "1"}, "items": []}`)
+	case strings.HasSuffix(path, "/events"):
+		a.events = append(a.events, string(body))
+		return answer(201, "{}")
+	case path == "/api/v1/nodes/node-a":
+		return answer(200, `{"metadata": {"uid": "node-uid"}}`)
+	case r.Method != http.MethodGet:
+		a.report, a.writes = body, a.writes+1
+		return answer(200, `{"metadata": {"name": "node-a", "resourceVersion": "1"}}`)
+	case a.report != nil:
+		return answer(200, string(a.report))
+	}
+	return answer(404, "404 page not found")
+}
+
+// fixture is a node with the embedded runtime. Tests call its passes themselves.
+type fixture struct {
+	*Collector
+	t        *testing.T
+	runtime  *embedded.Runtime
+	server   *stagedAPI
+	registry *prometheus.Registry
+	log      program.Buffer
+}
+
+func newFixture(t *testing.T, adjust func(*Options)) *fixture {
+	t.Parallel()
+	f := &fixture{t: t, runtime: embedded.Start(t, embedded.Containerd), server: &stagedAPI{faults: map[string]http.HandlerFunc{}}, registry: prometheus.NewRegistry()}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.server.route(r)(w, r) }))
+	t.Cleanup(server.Close)
+	client, err := cri.New(cri.Options{Endpoint: f.runtime.Socket, Metrics: cri.NewMetrics(f.registry)})
+	program.Must(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	options := Options{
+		Runtime: client, PodLogsDir: f.runtime.PodLogs, API: &rest.Config{Host: server.URL}, NodeName: "node-a",
+		Interval: time.Hour, ReportInterval: time.Nanosecond, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Metrics: NewMetrics(f.registry),
+	}
+	if adjust != nil {
+		adjust(&options)
+	}
+	f.Collector, err = New(options)
+	program.Must(t, err)
+	program.Must(t, os.Mkdir(f.surveyor.linksDir, 0o755))
+	return f
+}
+
+func (f *fixture) background(run func(context.Context)) {
+	var running sync.WaitGroup
+	running.Go(func() { run(f.t.Context()) })
+	f.t.Cleanup(running.Wait)
+}
+
+func (f *fixture) synced() *fixture {
+	f.background(f.watch.Run)
+	program.Eventually(f.t, time.Minute, func() error {
+		if f.knownPods() == nil {
+			return errors.New("the watch is not synced")
+		}
+		return nil
+	})
+	return f
+}
+
+// start runs a container of the pod web, with a line in its log and a link to that.
+func (f *fixture) start(attempt int) *embedded.Container {
+	c := f.runtime.Run(embedded.Spec{Pod: "web", UID: webUID, Attempt: attempt})
+	c.Write("stdout", []byte("hello\n"))
+	program.Must(f.t, os.Symlink(c.Path, filepath.Join(f.surveyor.linksDir, "web_default_main-"+c.ID+".log")))
+	return c
+}
+
+func (f *fixture) finishedPod() *embedded.Container {
+	c := f.start(0)
+	c.Exit(3)
+	f.runtime.StopSandbox(c.SandboxID)
+	return c
+}
+
+func (f *fixture) passes(count int) {
+	for range count {
+		f.collect(f.t.Context())
+	}
+}
+
+const wholePod = "1 containers, 1 sandboxes, 1 files, 1 links"
+
+func (f *fixture) expect(want string) {
+	f.t.Helper()
+	containers, containersErr := f.options.Runtime.Containers(f.t.Context(), cri.Filter{})
+	sandboxes, sandboxesErr := f.options.Runtime.Sandboxes(f.t.Context(), cri.Filter{})
+	files, filesErr := filepath.Glob(f.runtime.PodLogs + "/*/*/*")
+	links, linksErr := os.ReadDir(f.surveyor.linksDir)
+	program.Must(f.t, errors.Join(containersErr, sandboxesErr, filesErr, linksErr))
+	if got := fmt.Sprintf("%d containers, %d sandboxes, %d files, %d links", len(containers), len(sandboxes), len(files), len(links)); got != want {
+		f.t.Fatalf("the node has %s, want %s\n%s", got, want, f.log.String())
+	}
+}
+
+func (f *fixture) expectMetric(want float64, name string, labels ...string) {
+	f.t.Helper()
+	page := httptest.NewRecorder()
+	promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	if got := program.Sum(page.Body.String(), name, labels...); got != want {
+		f.t.Errorf("%s%s is %g, want %g", name, labels, got, want)
+	}
+}
+
+func (f *fixture) saved() (status nodeapi.Status, writes int) {
+	f.server.mu.Lock()
+	defer f.server.mu.Unlock()
+	var report nodeapi.Report
+	program.Must(f.t, json.Unmarshal(f.server.report, &report))
+	return report.Status, f.server.writes
+}
+
+func (f *fixture) awaitEvent(text string) {
+	f.t.Helper()
+	program.Eventually(f.t, time.Minute, func() error {
+		f.server.mu.Lock()
+		defer f.server.mu.Unlock()
+		if !strings.Contains(strings.Join(f.server.events, ""), text) {
+			return fmt.Errorf("no %s in %s", text, f.server.events)
+		}
+		return nil
+	})
+}
