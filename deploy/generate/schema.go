@@ -21,6 +21,7 @@ type schema struct {
 	Pattern              string             `json:"pattern,omitempty"`
 	Minimum              *int               `json:"minimum,omitempty"`
 	Maximum              *int               `json:"maximum,omitempty"`
+	Not                  *schema            `json:"not,omitempty"`
 	Items                *schema            `json:"items,omitempty"`
 	Properties           map[string]*schema `json:"properties,omitempty"`
 	AdditionalProperties *bool              `json:"additionalProperties,omitempty"`
@@ -101,13 +102,20 @@ const (
 	durationPattern = `0|(` + number + `\s*(ns|us|µs|ms|[smhdwSHDW])\s*)+`
 )
 
+// size refuses a bare 10, whose unit was surely forgotten.
+func size(pattern string) *schema {
+	s := of("string", "integer").matching(pattern)
+	s.Not = &schema{Type: []string{"integer"}, Minimum: new(1), Maximum: new(int(units.Ki) - 1)}
+	return s
+}
+
 // setting describes a type of internal/config. It catches slips of form; the program checks the ranges.
 func setting(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[units.Size]():
-		return of("string", "integer").matching(sizePattern)
+		return size(sizePattern)
 	case reflect.TypeFor[units.Share]():
-		return of("string", "integer").matching(sizePattern + "|" + number + `\s*%`)
+		return size(sizePattern + "|" + number + `\s*%`)
 	case reflect.TypeFor[units.Duration]():
 		s := of("string", "integer").matching(durationPattern)
 		s.Minimum, s.Maximum = new(0), new(0) // Only zero needs no unit.

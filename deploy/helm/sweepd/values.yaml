@@ -20,6 +20,8 @@ agent:
   # Host directories, mounted at the same paths. One of them must hold both podLogsDir and
   # archive.dir, since hard links do not cross mounts. Add the target of any symlink on the way.
   logDirs: [/var/log]
+  # Lets an agent write only its own node's report and Events. It takes effect from Kubernetes 1.30.
+  admissionPolicy: true
   # GOMEMLIMIT is set to 80% of the memory limit.
   resources:
     requests: {cpu: 10m, memory: 48Mi}

@@ -39,3 +39,8 @@ The ConfigMaps, the mounts and the permissions all come from these, so they cann
 {{- define "sweepd.on" -}}
 {{ if regexMatch "[1-9]" (toString .) }}true{{ end }}
 {{- end }}
+
+{{/* "true" if the agent has a use for the API server under these settings. */}}
+{{- define "sweepd.agent.usesAPI" -}}
+{{ or (include "sweepd.on" .gc.interval) (include "sweepd.on" .report.interval) }}
+{{- end }}

@@ -49,6 +49,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "sweepd.fullname" . }}
+      automountServiceAccountToken: {{ include "sweepd.agent.usesAPI" $settings | default "false" }}
       enableServiceLinks: false
       {{- include "sweepd.placement" $agent | nindent 6 }}
       {{- with .Values.imagePullSecrets }}

@@ -1,7 +1,75 @@
+{{- $name := include "sweepd.fullname" . }}
+{{- $settings := include "sweepd.agent.settings" . | fromYaml }}
+{{- $reports := include "sweepd.on" $settings.report.interval -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "sweepd.fullname" . }}
+  name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "sweepd.labels" . | nindent 4 }}
+{{- if include "sweepd.agent.usesAPI" $settings }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-agent
+  labels:
+    {{- include "sweepd.labels" . | nindent 4 }}
+rules:
+  # To tell a finished pod from a deleted one, on a node that the cluster knows.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  {{- if $reports }}
+  - {apiGroups: [sweepd.io], resources: [nodereports], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-agent
+  labels:
+    {{- include "sweepd.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-agent}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
+{{- /* Before 1.30 there is neither this API nor the claim in the token. */}}
+{{- if and $reports (ne (toString .Values.agent.admissionPolicy) "false") (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-agent
+  labels:
+    {{- include "sweepd.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [sweepd.io], apiVersions: ["*"], resources: [nodereports], operations: [CREATE, UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [CREATE]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}"
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"][0].orValue("")
+    - name: subject
+      expression: 'request.resource.resource == "events" ? dyn(object).?source.?host.orValue("") : object.metadata.name'
+  validations:
+    - expression: variables.node != "" && variables.subject == variables.node
+      reason: Forbidden
+      message: an agent may write only for the node that its pod runs on
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-agent
+  labels:
+    {{- include "sweepd.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}-agent
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,188 @@
+# In each case node a has the fault and node b does not. The first time is one at which the alert must not fire yet.
+rule_files: [../helm/sweepd/alerts/agent.yaml]
+evaluation_interval: 1m
+tests:
+  - name: SweepdLogOverLimit
+    interval: 1m
+    input_series:
+      - series: sweepd_container_log_live_bytes{node="a", namespace="shop", pod="web", container="app"}
+        values: 30x10
+      - series: sweepd_container_log_limit_bytes{node="a", namespace="shop", pod="web", container="app"}
+        values: 10x10
+      - series: sweepd_container_log_live_bytes{node="b", namespace="shop", pod="web", container="app"}
+        values: 9 11 9 9 9 10x5
+      - series: sweepd_container_log_limit_bytes{node="b", namespace="shop", pod="web", container="app"}
+        values: 10x10
+    alert_rule_test:
+      - {alertname: SweepdLogOverLimit, eval_time: 4m}
+      - alertname: SweepdLogOverLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, namespace: shop, pod: web, container: app}
+            exp_annotations:
+              summary: A container's live log stays over its size limit.
+              description: "The log of shop/web/app on a is 3 times its limit."
+  - name: SweepdRotatingLate
+    interval: 1m
+    input_series:
+      - series: sweepd_rotated_file_size_ratio_bucket{node="a", le="1"}
+        values: 0+5x30
+      - series: sweepd_rotated_file_size_ratio_bucket{node="a", le="1.1"}
+        values: 0+10x30
+      - series: sweepd_rotated_file_size_ratio_count{node="a"}
+        values: 0+10x30
+      - series: sweepd_rotated_file_size_ratio_bucket{node="b", le="1.0"}
+        values: 0+99x30
+      - series: sweepd_rotated_file_size_ratio_count{node="b"}
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: SweepdRotatingLate, eval_time: 10m}
+      - alertname: SweepdRotatingLate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: Files pass their limit before they are rotated.
+              description: "50% of the files rotated on a were over their limit."
+  - name: SweepdRotationFailing
+    interval: 1m
+    input_series:
+      - series: sweepd_errors_total{node="a", operation="rotate"}
+        values: 0+1x15
+      - series: sweepd_errors_total{node="b", operation="rotate"}
+        values: 0 1x14
+    alert_rule_test:
+      - {alertname: SweepdRotationFailing, eval_time: 9m}
+      - alertname: SweepdRotationFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, operation: rotate}
+            exp_annotations:
+              summary: Work on the log files keeps failing.
+              description: "The rotate step keeps failing on a."
+  - name: SweepdRuntimeUnreachable
+    interval: 1m
+    input_series:
+      - series: sweepd_runtime_up{node="a"}
+        values: 0x10
+      - series: sweepd_runtime_up{node="b", instance="working"}
+        values: 1x10
+      - series: sweepd_runtime_up{node="b", instance="waiting"}
+        values: 0x10
+    alert_rule_test:
+      - {alertname: SweepdRuntimeUnreachable, eval_time: 4m}
+      - alertname: SweepdRuntimeUnreachable
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: The agent cannot reach the container runtime.
+              description: "sweepd rotates nothing on a."
+  - name: SweepdLogsDropped
+    interval: 1m
+    input_series:
+      - series: sweepd_dropped_bytes_total{node="a", reason="node_min_free"}
+        values: 0x5 1000x5
+      - series: sweepd_dropped_bytes_total{node="b", reason="max_files"}
+        values: 0+1000x10
+    alert_rule_test:
+      - {alertname: SweepdLogsDropped, eval_time: 5m}
+      - alertname: SweepdLogsDropped
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, reason: node_min_free}
+            exp_annotations:
+              summary: Logs were dropped early for want of disk space.
+              description: "a dropped logs to meet node_min_free."
+  - name: SweepdDiskBudgetMissed
+    interval: 1m
+    input_series:
+      - series: sweepd_node_budget_met{node="a", instance="a"}
+        values: 0x15
+      - series: sweepd_agent_active{node="a", instance="a"}
+        values: 1x15
+      - series: sweepd_node_budget_met{node="b", instance="waiting"}
+        values: 0x15
+      - series: sweepd_agent_active{node="b", instance="waiting"}
+        values: 0x15
+    alert_rule_test:
+      - {alertname: SweepdDiskBudgetMissed, eval_time: 9m}
+      - alertname: SweepdDiskBudgetMissed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: a}
+            exp_annotations:
+              summary: Dropping logs cannot meet the node's disk budget.
+              description: "a stays over nodeLogMaxSize or under nodeLogMinFree."
+  - name: SweepdConfigRejected
+    interval: 1m
+    input_series:
+      - series: sweepd_config_last_reload_successful{node="a", job="sweepd-agent"}
+        values: 0x10
+      - series: sweepd_config_last_reload_successful{node="b", job="sweepd-agent"}
+        values: 0 0 1x8
+    alert_rule_test:
+      - {alertname: SweepdConfigRejected, eval_time: 4m}
+      - alertname: SweepdConfigRejected
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, job: sweepd-agent}
+            exp_annotations:
+              summary: A new configuration was rejected.
+              description: "sweepd-agent on a runs on its old settings, and would not start with the new ones."
+  - name: SweepdAgentDown
+    interval: 1m
+    input_series:
+      - series: up{node="a", job="sweepd-agent"}
+        values: 0x15
+      - series: up{node="b", job="sweepd-agent"}
+        values: 1x15
+      - series: up{node="c", job="kubelet"}
+        values: 0x15
+    alert_rule_test:
+      - {alertname: SweepdAgentDown, eval_time: 9m}
+      - alertname: SweepdAgentDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: The agent does not answer.
+              description: "Prometheus cannot scrape sweepd on a."
+  - name: SweepdCollectionFailing
+    interval: 1m
+    input_series:
+      - series: sweepd_gc_passes_total{node="a", result="failed"}
+        values: 0+1x20
+      - series: sweepd_gc_passes_total{node="a", result="ok"}
+        values: 7x20
+      - series: sweepd_gc_passes_total{node="b", result="failed"}
+        values: 0+1x20
+      - series: sweepd_gc_passes_total{node="b", result="ok"}
+        values: 0+1x20
+    alert_rule_test:
+      - {alertname: SweepdCollectionFailing, eval_time: 14m}
+      - alertname: SweepdCollectionFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: Leftovers of dead pods cannot be collected.
+              description: "Every pass fails on a."
+  - name: SweepdAgentAPIProblem
+    interval: 1m
+    input_series:
+      - series: sweepd_agent_api_problem{node="a", resource="nodereports", reason="missing"}
+        values: 1x20
+      - series: sweepd_agent_api_problem{node="c", resource="nodereports", reason="missing"}
+        values: 1x20
+      - series: sweepd_agent_api_problem{node="b", resource="pods", reason="unavailable"}
+        values: 1x20
+    alert_rule_test:
+      - {alertname: SweepdAgentAPIProblem, eval_time: 14m}
+      - alertname: SweepdAgentAPIProblem
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: nodereports, reason: missing}
+            exp_annotations:
+              summary: Agents lack a permission, their Node or the NodeReport CRD.
+              description: "nodereports: missing for 2 agents."

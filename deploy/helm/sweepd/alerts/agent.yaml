@@ -1,0 +1,80 @@
+# These need the labels node and job, as the chart's PodMonitor sets them. docs/monitoring.md has a runbook entry for each.
+groups:
+  - name: sweepd-agent
+    rules:
+      - alert: SweepdLogOverLimit
+        expr: max by (node, namespace, pod, container) (sweepd_container_log_live_bytes / sweepd_container_log_limit_bytes) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A container's live log stays over its size limit.
+          description: "The log of {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} on {{ $labels.node }} is {{ $value | humanize }} times its limit."
+      - alert: SweepdRotatingLate
+        # Prometheus 3 stores the bucket's bound as 1.0.
+        expr: |
+          1 - sum by (node) (rate(sweepd_rotated_file_size_ratio_bucket{le=~"1(\\.0)?"}[15m]))
+            / sum by (node) (rate(sweepd_rotated_file_size_ratio_count[15m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Files pass their limit before they are rotated.
+          description: "{{ $value | humanizePercentage }} of the files rotated on {{ $labels.node }} were over their limit."
+      - alert: SweepdRotationFailing
+        expr: sum by (node, operation) (rate(sweepd_errors_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Work on the log files keeps failing.
+          description: "The {{ $labels.operation }} step keeps failing on {{ $labels.node }}."
+      - alert: SweepdRuntimeUnreachable
+        expr: max by (node) (sweepd_runtime_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent cannot reach the container runtime.
+          description: "sweepd rotates nothing on {{ $labels.node }}."
+      - alert: SweepdLogsDropped
+        # Logs that go for their count or age are the settings at work.
+        expr: sum by (node, reason) (increase(sweepd_dropped_bytes_total{reason=~"node_max_size|node_min_free|archive_max_size"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Logs were dropped early for want of disk space.
+          description: "{{ $labels.node }} dropped logs to meet {{ $labels.reason }}."
+      - alert: SweepdDiskBudgetMissed
+        expr: min by (node) (sweepd_node_budget_met and on (instance) sweepd_agent_active == 1) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Dropping logs cannot meet the node's disk budget.
+          description: "{{ $labels.node }} stays over nodeLogMaxSize or under nodeLogMinFree."
+      - alert: SweepdConfigRejected
+        expr: min by (job, node) (sweepd_config_last_reload_successful) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A new configuration was rejected.
+          description: "{{ $labels.job }} on {{ $labels.node }} runs on its old settings, and would not start with the new ones."
+      - alert: SweepdAgentDown
+        expr: max by (node) (up{job="sweepd-agent"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent does not answer.
+          description: "Prometheus cannot scrape sweepd on {{ $labels.node }}."
+      - alert: SweepdCollectionFailing
+        expr: |
+          sum by (node) (increase(sweepd_gc_passes_total{result="failed"}[15m])) > 0
+            and sum by (node) (increase(sweepd_gc_passes_total{result="ok"}[15m])) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Leftovers of dead pods cannot be collected.
+          description: "Every pass fails on {{ $labels.node }}."
+      - alert: SweepdAgentAPIProblem
+        # One alert for the fleet, since the cause is rarely on one node.
+        expr: count by (resource, reason) (sweepd_agent_api_problem{reason!="unavailable"} == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Agents lack a permission, their Node or the NodeReport CRD.
+          description: "{{ $labels.resource }}: {{ $labels.reason }} for {{ $value }} agents."
