@@ -1,0 +1,85 @@
+//go:build e2e
+
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// startPrometheus scrapes as the Prometheus Operator would for the chart's PodMonitor, and loads the alerts.
+func startPrometheus(t *testing.T) string {
+	monitor := find(render(t, "podMonitor: {enabled: true}"), "PodMonitor").Spec
+	endpoint := monitor.PodMetricsEndpoints[0]
+	var selector []string
+	for key, value := range monitor.Selector.MatchLabels {
+		selector = append(selector, key+"="+value)
+	}
+	var relabelings strings.Builder
+	for _, rule := range endpoint.Relabelings {
+		fmt.Fprintf(&relabelings, ", %s", strings.NewReplacer("sourceLabels", "source_labels", "targetLabel", "target_label").Replace(string(rule)))
+	}
+	dir := t.TempDir()
+	program.Must(t, os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
+global: {scrape_interval: 1s, evaluation_interval: 2s}
+rule_files: [%s/alerts/*.yaml]
+scrape_configs:
+  - job_name: pod-monitor
+    honor_labels: %t
+    kubernetes_sd_configs: [{role: pod, kubeconfig_file: %s, selectors: [{role: pod, label: %q}]}]
+    relabel_configs: [
+      {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: %s},
+      {source_labels: [__meta_kubernetes_namespace], target_label: namespace},
+      {source_labels: [__meta_kubernetes_pod_name], target_label: pod},
+      {source_labels: [__meta_kubernetes_pod_container_name], target_label: container}%s]
+`, chart.Dir(t), endpoint.HonorLabels, os.Getenv("KUBECONFIG"), strings.Join(selector, ","), endpoint.Port, &relabelings), 0o644))
+	const address = "127.0.0.1:9090" // The cluster has a network of its own.
+	program.Start(t, "prometheus", "--config.file", filepath.Join(dir, "config.yaml"), "--storage.tsdb.path", dir, "--web.listen-address", address)
+	return "http://" + address
+}
+
+func query(prometheus, expression string) error {
+	body, err := program.Get(prometheus + "/api/v1/query?query=" + url.QueryEscape(expression))
+	if err == nil && (!strings.Contains(body, `"value":`) || strings.Contains(body, `"NaN"`)) {
+		err = fmt.Errorf("no data for %s: %s", expression, body)
+	}
+	return err
+}
+
+func checkDashboard(t *testing.T, prometheus string) {
+	text, err := os.ReadFile(filepath.Join(chart.Dir(t), "dashboards", "agent.json"))
+	program.Must(t, err)
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	program.Must(t, json.Unmarshal(text, &dashboard))
+	expressions := []string{`sweepd_container_log_bytes{job="sweepd-agent", node="node-a", namespace="default", pod="loud", container="main"} > 0`}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			expressions = append(expressions, strings.NewReplacer("$node", "node-a", "$namespace", "default", "$__rate_interval", "1m").Replace(target.Expr))
+		}
+	}
+	if len(expressions) < 10 {
+		t.Fatalf("the dashboard has only %q", expressions)
+	}
+	for _, expression := range expressions {
+		program.Eventually(t, time.Minute, func() error { return query(prometheus, expression) })
+	}
+	if query(prometheus, "ALERTS") == nil {
+		t.Error("an alert is pending on a healthy node")
+	}
+
+	page, err := program.Get(chart.Pods(t, chart.Agent)[0].URL + "/metrics")
+	program.Must(t, err)
+	_, err = program.Try(page, "promtool", "check", "metrics")
+	program.Must(t, err)
+}
