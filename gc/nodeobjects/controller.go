@@ -70,6 +70,7 @@ func New(options Options) (*Controller, error) {
 			Controller: c, resource: resource, label: path.Join(resource.Namespace, resource.Name), marks: map[string]map[types.UID]bool{},
 		})
 	}
+	markListed := sync.OnceFunc(func() { close(c.listed) })
 	c.nodes = apicache.New(client, apicache.Options[*metav1.PartialObjectMetadata, struct{}]{
 		Resource: "nodes",
 		Trim:     func(apicache.Resource, *metav1.PartialObjectMetadata) *struct{} { return &struct{}{} },
@@ -78,7 +79,13 @@ func New(options Options) (*Controller, error) {
 				s.unmarkNode(key.Name)
 			}
 		},
-		OnSynced: sync.OnceFunc(func() { close(c.listed) }),
+		OnSynced: func() {
+			// Any Node may have come and gone while the watch was broken.
+			for _, s := range c.sweepers {
+				s.unmarkAll()
+			}
+			markListed()
+		},
 	})
 	return c, nil
 }

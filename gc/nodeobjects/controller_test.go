@@ -1,0 +1,59 @@
+package nodeobjects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// TestMarksEndWithTheWatchOfNodes scripts the server, since a real one cannot be made to expire a watch on cue.
+func TestMarksEndWithTheWatchOfNodes(t *testing.T) {
+	expire := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.URL.Path == "/api/v1":
+			fmt.Fprint(w, `{"kind":"APIResourceList","resources":[{"name":"nodes","kind":"Node"},{"name":"records","kind":"Record"}]}`)
+		case r.URL.Query().Has("watch"):
+			w.(http.Flusher).Flush()
+			select {
+			case <-r.Context().Done():
+			case <-expire:
+				fmt.Fprint(w, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+			}
+		default:
+			name := map[string]string{"/api/v1/nodes": "present", "/api/v1/records": "absent"}[r.URL.Path]
+			fmt.Fprintf(w, `{"kind":"PartialObjectMetadataList","apiVersion":"meta.k8s.io/v1","items":[{"metadata":{"name":%q}}]}`, name)
+		}
+	}))
+	defer server.Close()
+	c, err := New(Options{API: &rest.Config{Host: server.URL}, Deleter: gc.NewDeleter(gc.Options{}), Interval: time.Hour, Resources: []Resource{{Name: "records"}}})
+	program.Must(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { _ = c.Run(ctx) })
+
+	awaitMark := func(want bool, otherwise string) {
+		program.Eventually(t, 20*time.Second, func() error {
+			if c.sweepers[0].marked(object{node: "absent"}) != want {
+				return errors.New(otherwise)
+			}
+			return nil
+		})
+	}
+	awaitMark(true, "the first sweep left no mark")
+	expire <- struct{}{}
+	awaitMark(false, "the mark outlived a gap in which its Node may have returned")
+}
