@@ -104,7 +104,7 @@ func TestEachJobIsCountedOnce(t *testing.T) {
 	metrics.jobChanged(done, done)
 	metrics.jobChanged(nil, done) // The next controller lists it.
 	metrics.jobChanged(done, nil)
-	if got := testutil.ToFloat64(metrics.finished); got != 1 || len(metrics.counted) != 0 {
+	if got := testutil.ToFloat64(metrics.finished.WithLabelValues("failed")); got != 1 || len(metrics.counted) != 0 {
 		t.Errorf("counted %g times, and %d Jobs are remembered", got, len(metrics.counted))
 	}
 }

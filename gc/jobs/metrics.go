@@ -42,6 +42,11 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		}, []string{"result"}),
 		counted: map[types.UID]struct{}{},
 	}
+	// Series that start at zero let increase() see their first count.
+	for _, ended := range []outcome{succeeded, failed} {
+		m.finished.WithLabelValues(string(ended))
+		m.duration.WithLabelValues(string(ended))
+	}
 	for result := range resultEvents {
 		m.chains.WithLabelValues(string(result))
 	}
