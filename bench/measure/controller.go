@@ -1,3 +1,3 @@
 package main
 
-var controllerBenchmarks = []benchmark{}
+var controllerBenchmarks = []benchmark{{name: "jobs", run: benchJobs}, {name: "objects", run: benchObjects}}
