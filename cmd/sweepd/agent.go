@@ -41,13 +41,7 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		d := daemon.New(command.ErrOrStderr())
-		shared := &agentShared{
-			membership: member, log: d.Log, collectorMetrics: node.NewMetrics(d.Registry),
-			criMetrics: cri.NewMetrics(d.Registry), queueMetrics: queue.NewMetrics(d.Registry), rotatorMetrics: rotator.NewMetrics(d.Registry),
-			active: promauto.With(d.Registry).NewGauge(prometheus.GaugeOpts{
-				Name: "sweepd_agent_active", Help: "1 while this agent works on the node, and 0 while it waits for another to leave.",
-			}),
-		}
+		shared := newAgentShared(d, member)
 		return daemon.Run(command.Context(), d, flags.source(), func(settings config.Agent) (daemon.Service, error) {
 			return &agent{agentShared: shared, settings: settings}, nil
 		})
@@ -64,6 +58,16 @@ type agentShared struct {
 	queueMetrics     *queue.Metrics
 	rotatorMetrics   *rotator.Metrics
 	collectorMetrics *node.Metrics
+}
+
+func newAgentShared(d *daemon.Daemon, member membership) *agentShared {
+	return &agentShared{
+		membership: member, log: d.Log, collectorMetrics: node.NewMetrics(d.Registry),
+		criMetrics: cri.NewMetrics(d.Registry), queueMetrics: queue.NewMetrics(d.Registry), rotatorMetrics: rotator.NewMetrics(d.Registry),
+		active: promauto.With(d.Registry).NewGauge(prometheus.GaugeOpts{
+			Name: "sweepd_agent_active", Help: "1 while this agent works on the node, and 0 while it waits for another to leave.",
+		}),
+	}
 }
 
 // agent is the node's work under one set of settings.

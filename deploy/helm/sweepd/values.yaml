@@ -40,6 +40,8 @@ agent:
   podLabels: {}
   # Where SELinux is enforcing, {type: spc_t} lets the agent reach the socket and the logs.
   seLinuxOptions: {}
+  # All are dropped. Where root does not own the logs, compressing them takes [CHOWN, DAC_OVERRIDE].
+  capabilities: []
   extraEnv: []
   # For the files of tlsCertFile and tlsPrivateKeyFile, for example.
   extraVolumes: []

@@ -31,14 +31,14 @@ func TestMain(m *testing.M) {
 
 const reportInterval = 2 * time.Second
 
-func values(dryRun bool) string {
+func values(dryRun bool, archiveTTL time.Duration) string {
 	return fmt.Sprintf(`agent: {config: {containerLogMaxSize: 4Mi, containerLogMaxFiles: 1000,
-  gc: {interval: 1s, minAge: 1s, dryRun: %t}, report: {interval: %s}}}`, dryRun, reportInterval)
+  gc: {interval: 1s, minAge: 1s, dryRun: %t}, report: {interval: %s}, archive: {ttl: %s}}}`, dryRun, reportInterval, archiveTTL)
 }
 
 // The steps share one node, and the pods that must survive go through all of them.
 func TestCollection(t *testing.T) {
-	chart.Install(t, values(true))
+	chart.Install(t, values(true, 0))
 	agent := chart.Pods(t, chart.Agent)[0]
 	survivors := startSurvivors(t)
 	loud := cluster.Load{Name: "loud", Args: []string{"-rate=2"}, Held: true, Annotations: map[string]string{"sweepd.io/log-max-age": "soon"}}
@@ -54,6 +54,7 @@ func TestCollection(t *testing.T) {
 		{"an exit is reported", exitIsReported},
 		{"an agent writes only for its node", func(t *testing.T) { ownNodeOnly(t, agent) }},
 		{"without the API server", func(t *testing.T) { apiServerStopped(t, agent, loud) }},
+		{"logs pass through the archive", func(t *testing.T) { archivedFirst(t, agent) }},
 		{"what pods need is untouched", func(t *testing.T) { checkSurvivors(t, survivors) }},
 		{"the report outlives the agent and not the Node", func(t *testing.T) { reportsLife(t, agent) }},
 	} {
@@ -121,7 +122,7 @@ func dryRun(t *testing.T, agent chart.Pod) {
 }
 
 func gonePodsGo(t *testing.T, agent chart.Pod) {
-	chart.Install(t, values(false))
+	chart.Install(t, values(false, 0))
 	agent.AwaitMetric(t, 1, "sweepd_config_reloads_total", `result="applied"`)
 	awaitNoTrace(t, "dry")
 	awaitPasses(t, agent, 2)
@@ -136,8 +137,13 @@ func gonePodsGo(t *testing.T, agent chart.Pod) {
 	others := func() float64 { return agent.Metric(t, "sweepd_gc_deleted_total", `kind="LogRun"`) }
 	want, othersBefore := counts(), others()
 	abandon(t, "gone")
+	crashed := namedRuns(t, "crashing")
 	awaitNoTrace(t, "gone")
 	awaitPasses(t, agent, 3)
+	// Only now, with the kubelet stopped, can nobody else have removed a run.
+	if diff := cmp.Diff(crashed, namedRuns(t, "crashing")); diff != "" {
+		t.Error(diff)
+	}
 	for i := range want {
 		want[i] += 3
 	}
@@ -230,6 +236,15 @@ func apiServerStopped(t *testing.T, agent chart.Pod, loud cluster.Load) {
 	}
 	cluster.Start(t, "kube-apiserver")
 	awaitNoTrace(t, "orphan")
+}
+
+func archivedFirst(t *testing.T, agent chart.Pod) {
+	chart.Install(t, values(false, time.Hour))
+	agent.AwaitMetric(t, 2, "sweepd_config_reloads_total", `result="applied"`)
+	abandon(t, "saved")
+	awaitNoTrace(t, "saved")
+	cluster.Start(t, "kubelet")
+	awaitOutput(t, "saved-a\n", "--namespace", chart.Namespace, "exec", agent.Name, "--", "sweepd", "logs", "default/saved-a")
 }
 
 func reportsLife(t *testing.T, agent chart.Pod) {

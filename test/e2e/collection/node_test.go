@@ -51,6 +51,14 @@ func traces(t *testing.T, prefix string) []string {
 	return found
 }
 
+// namedRuns returns the containers on the node that the pod's status names, which `kubectl logs` reads.
+func namedRuns(t *testing.T, pod string) []string {
+	t.Helper()
+	ids := strings.Fields(strings.ReplaceAll(cluster.Kubectl(t, "get", "pod", pod, "--output=jsonpath={..containerID}"), "containerd://", ""))
+	present := strings.Join(traces(t, pod), "")
+	return slices.DeleteFunc(ids, func(id string) bool { return !strings.Contains(present, " "+id+" ") })
+}
+
 // awaitTraces waits until that many of the traces have each text, and returns them all.
 func awaitTraces(t *testing.T, prefix string, counts map[string]int) (found []string) {
 	t.Helper()

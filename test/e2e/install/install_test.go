@@ -78,6 +78,10 @@ func TestTheLifeOfARelease(t *testing.T) {
 		t.Errorf("the files are %+v", files)
 	}
 
+	if status := chart.Kubectl(t, "exec", "daemonset/sweepd", "--", "sweepd", "status"); !strings.Contains(status, "/2Mi") {
+		t.Errorf("in the pod, sweepd status does not find the settings:\n%s", status)
+	}
+
 	chart.Uninstall(t)
 	if left := cluster.Kubectl(t, "get", "clusterroles,clusterrolebindings,validatingadmissionpolicies", "--output=name"); strings.Contains(left, "sweepd") {
 		t.Errorf("left behind:\n%s", left)

@@ -26,24 +26,30 @@ func startPrometheus(t *testing.T) string {
 	}
 	var relabelings strings.Builder
 	for _, rule := range endpoint.Relabelings {
-		fmt.Fprintf(&relabelings, ", %s", strings.NewReplacer("sourceLabels", "source_labels", "targetLabel", "target_label").Replace(string(rule)))
+		fmt.Fprintf(&relabelings, "%s, ", strings.NewReplacer("sourceLabels", "source_labels", "targetLabel", "target_label").Replace(string(rule)))
 	}
+	// Debian's Prometheus is built without Kubernetes discovery, so kubectl finds the target.
+	target := chart.Kubectl(t, "get", "pods", "--selector", strings.Join(selector, ","), `--output=jsonpath={range .items[*]}
+      - targets: ["{.status.podIP}:{.spec.containers[0].ports[?(@.name=="`+endpoint.Port+`")].containerPort}"]
+        labels:
+          namespace: {.metadata.namespace}
+          pod: {.metadata.name}
+          container: {.spec.containers[0].name}
+          __meta_kubernetes_pod_node_name: {.spec.nodeName}{end}`)
 	dir := t.TempDir()
-	program.Must(t, os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
+	config := filepath.Join(dir, "config.yaml")
+	program.Must(t, os.WriteFile(config, fmt.Appendf(nil, `
 global: {scrape_interval: 1s, evaluation_interval: 2s}
-rule_files: [%s/alerts/*.yaml]
+rule_files: [%s/alerts/agent.yaml]
 scrape_configs:
   - job_name: pod-monitor
     honor_labels: %t
-    kubernetes_sd_configs: [{role: pod, kubeconfig_file: %s, selectors: [{role: pod, label: %q}]}]
-    relabel_configs: [
-      {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: %s},
-      {source_labels: [__meta_kubernetes_namespace], target_label: namespace},
-      {source_labels: [__meta_kubernetes_pod_name], target_label: pod},
-      {source_labels: [__meta_kubernetes_pod_container_name], target_label: container}%s]
-`, chart.Dir(t), endpoint.HonorLabels, os.Getenv("KUBECONFIG"), strings.Join(selector, ","), endpoint.Port, &relabelings), 0o644))
+    relabel_configs: [%s]
+    static_configs: %s
+`, chart.Dir(t), endpoint.HonorLabels, &relabelings, target), 0o644))
+	program.Run(t, "promtool", "check", "config", config)
 	const address = "127.0.0.1:9090" // The cluster has a network of its own.
-	program.Start(t, "prometheus", "--config.file", filepath.Join(dir, "config.yaml"), "--storage.tsdb.path", dir, "--web.listen-address", address)
+	program.Start(t, "prometheus", "--config.file", config, "--storage.tsdb.path", dir, "--web.listen-address", address)
 	return "http://" + address
 }
 
@@ -75,7 +81,8 @@ func checkDashboard(t *testing.T, prometheus string) {
 		program.Eventually(t, time.Minute, func() error { return query(prometheus, expression) })
 	}
 	if query(prometheus, "ALERTS") == nil {
-		t.Error("an alert is pending on a healthy node")
+		alerts, err := program.Get(prometheus + "/api/v1/alerts")
+		t.Errorf("an alert is pending on a healthy node: %s, %v", alerts, err)
 	}
 
 	page, err := program.Get(chart.Pods(t, chart.Agent)[0].URL + "/metrics")

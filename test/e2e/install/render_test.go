@@ -13,6 +13,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/manual"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -98,6 +99,7 @@ func TestValuesTakeEffect(t *testing.T) {
 
 		"agent: {config: {containerRuntimeEndpoint: /run/own/cri.sock}}":                 {`path: "/run/own"`},
 		"agent: {logDirs: [/data], config: {podLogsDir: /data/pods}}":                    {`path: "/data"`},
+		"agent: {capabilities: [CHOWN]}":                                                 {`{drop: [ALL], add: ["CHOWN"]}`},
 		"agent: {resources: {limits: {memory: 1.5Gi}}}":                                  {"value: 1228MiB"},
 		"agent: {resources: {limits: {memory: 200000000}}}":                              {"value: 152MiB"},
 		"agent: {resources: null, updateStrategy: {type: OnDelete}}":                     {"type: OnDelete\n  template"},
@@ -111,6 +113,16 @@ func TestValuesTakeEffect(t *testing.T) {
 			if !strings.Contains(text, want) {
 				t.Errorf("%s: no %q", values, want)
 			}
+		}
+	}
+}
+
+func TestTheManualsValuesRender(t *testing.T) {
+	for _, page := range []string{"install.md", "monitoring.md", "security.md"} {
+		_, rest, found := strings.Cut(manual.Page(t, page), "# values.yaml\n")
+		values, _, _ := strings.Cut(rest, "```")
+		if _, err := chart.Render(t, values); !found || err != nil {
+			t.Errorf("%s: found %t: %v", page, found, err)
 		}
 	}
 }

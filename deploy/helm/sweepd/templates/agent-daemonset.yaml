@@ -87,7 +87,7 @@ spec:
             privileged: false
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            capabilities: {drop: [ALL]{{ with $agent.capabilities }}, add: {{ toJson . }}{{ end }}}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/sweepd, readOnly: true}

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"io"
+	"testing"
+
+	"github.com/sweepd/sweepd/internal/daemon"
+	"github.com/sweepd/sweepd/test/manual"
+)
+
+func TestTheManualListsEveryMetric(t *testing.T) {
+	d := daemon.New(io.Discard)
+	newAgentShared(d, membership{})
+	manual.CheckMetrics(t, "The agent", d.Registry)
+}
