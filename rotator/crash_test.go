@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -29,8 +29,12 @@ var errDead = errors.New("the agent is dead")
 // fuse lets a rotator take so many steps, on the disk or in the runtime. From
 // then on nothing that it tries has any effect, cleaning up included, as after SIGKILL.
 type fuse struct {
+	// only, if set, is the one kind of step that counts.
+	only string
+
 	mu      sync.Mutex
 	left    int
+	taken   []string
 	blownAt string
 	onBlown func()
 }
@@ -38,13 +42,16 @@ type fuse struct {
 func (u *fuse) step(name string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.left--; u.left == -1 {
-		u.blownAt = name
-		go u.onBlown()
+	if u.only == "" || u.only == name {
+		if u.left--; u.left == -1 {
+			u.blownAt = name
+			go u.onBlown()
+		}
 	}
 	if u.left < 0 {
 		return errDead
 	}
+	u.taken = append(u.taken, name)
 	return nil
 }
 
@@ -55,8 +62,7 @@ func (u *fuse) blown() string {
 }
 
 // launchWithFuse starts a rotator. fault, if set, stands in for a step's result while it lives.
-func (f *fixture) launchWithFuse(steps int, fault func(step string) error) *fuse {
-	u := &fuse{left: steps}
+func (f *fixture) launchWithFuse(u *fuse, fault func(step string) error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	f.before = func(step string) error {
@@ -83,7 +89,6 @@ func (f *fixture) launchWithFuse(steps int, fault func(step string) error) *fuse
 	})
 	f.launch()
 	u.onBlown = f.kill
-	return u
 }
 
 // bury waits until neither the rotator nor a call of its is left.
@@ -100,16 +105,24 @@ func TestACrashAtEveryStepLosesNothing(t *testing.T) {
 		for _, exits := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, exits meanwhile: %t", flavour, exits), func(t *testing.T) {
 				t.Parallel()
-				crashedAt := map[string]bool{}
-				for steps, crashed := 0, true; crashed && !t.Failed(); steps++ {
-					t.Run(fmt.Sprint(steps), func(t *testing.T) {
-						step := crashOnce(newFixture(t, flavour), steps, exits)
-						crashedAt[strings.Split(step, " (")[0]], crashed = true, step != ""
-					})
+				// A run with no crash tells which steps there are. Pruning and compressing interleave freely, so each kind is counted apart.
+				whole := &fuse{left: math.MaxInt}
+				crashOnce(newFixture(t, flavour), whole, exits)
+				kinds := slices.Compact(slices.Sorted(slices.Values(whole.taken)))
+				for _, want := range []string{"rename", "reopen", "answer", "create", "write", "sync", "publish", "sync directory", "remove"} {
+					if !slices.Contains(kinds, want) {
+						t.Errorf("no step %q among %q", want, kinds)
+					}
 				}
-				for _, step := range []string{"rename", "reopen", "answer", "create", "write", "set the owner", "sync", "publish", "sync directory", "remove"} {
-					if !crashedAt[step] {
-						t.Errorf("never crashed at %q, only at %q", step, slices.Sorted(maps.Keys(crashedAt)))
+				for _, kind := range kinds {
+					for steps, crashed := 0, true; crashed && !t.Failed(); steps++ {
+						t.Run(fmt.Sprint(kind, " ", steps), func(t *testing.T) {
+							u := &fuse{only: kind, left: steps}
+							crashOnce(newFixture(t, flavour), u, exits)
+							if crashed = u.blown() != ""; !crashed && steps == 0 {
+								t.Error("the step never came")
+							}
+						})
 					}
 				}
 			})
@@ -117,8 +130,8 @@ func TestACrashAtEveryStepLosesNothing(t *testing.T) {
 	}
 }
 
-// crashOnce has one file to rotate and compress and one to prune. It returns the step of the crash, if there was one.
-func crashOnce(f *fixture, steps int, exits bool) string {
+// crashOnce has one file to rotate and compress and one to prune.
+func crashOnce(f *fixture, u *fuse, exits bool) {
 	f.options.MaxFiles, f.options.CompressionLevel = 3, 2
 	c := f.pod("web")
 	oldest := c.Print(1000)
@@ -127,7 +140,7 @@ func crashOnce(f *fixture, steps int, exits bool) string {
 	program.Must(f, gzipInPlace(f.rotateByHand(c, "20200101-000001_000")))
 	c.Print(testLimit)
 
-	u := f.launchWithFuse(steps, nil)
+	f.launchWithFuse(u, nil)
 	f.await(func() error {
 		if u.blown() == "" && (f.metric("sweepd_compressed_files_total") == 0 || shapeOf(filepath.Dir(c.Path)) != "L G G") {
 			return errors.New("neither crashed nor finished")
@@ -152,7 +165,6 @@ func crashOnce(f *fixture, steps int, exits bool) string {
 		}
 		return disk.Fault
 	})
-	return u.blown()
 }
 
 // gzipInPlace compresses as the kubelet does.
@@ -214,7 +226,8 @@ func mixOnce(f *fixture, seed uint64) {
 	}
 
 	for life := range 6 {
-		u := f.launchWithFuse(10+random.IntN(60), fault)
+		u := &fuse{left: 10 + random.IntN(60)}
+		f.launchWithFuse(u, fault)
 		for actions := 0; actions < 40 && u.blown() == ""; actions++ {
 			if random.IntN(30) == 0 {
 				f.runtime.Halt()

@@ -37,6 +37,13 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 	}
 
 	f.await(func() error {
+		// client-go's heap of timers leaves spent ones in its unused slots, until others take those.
+		for range tracked {
+			filler := &container{gone: true}
+			f.rotator.rotations.AddAfter(filler, 100*time.Millisecond)
+			f.rotator.tidyings.AddAfter(filler, 100*time.Millisecond)
+			f.rotator.compressions.AddAfter(filler, 100*time.Millisecond)
+		}
 		runtime.GC()
 		held := 0
 		for _, c := range tracked {

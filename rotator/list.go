@@ -38,21 +38,23 @@ func (r *Rotator) list(ctx context.Context, request listing) error {
 	if !ok {
 		return nil
 	}
+	// Even a known owner may be a past one: a static pod that is made again reuses its paths.
 	known := r.inventory.owner(request.dir, request.live)
-	if known != nil {
-		if state, _ := known.current(); state != cri.Exited {
-			return nil
-		}
-	}
 	filter := cri.Filter{PodUID: place.Pod.UID}
 	listed, err := r.containers(ctx, filter)
 	if err == nil {
 		err = r.adopt(ctx, filter, listed)
 	}
+	owner := r.inventory.owner(request.dir, request.live)
+	found := owner != nil
+	if found && owner == known {
+		state, _ := owner.current()
+		found = state != cri.Exited
+	}
 	switch {
 	case err != nil:
 		r.listings.Add(listing{}) // That one is tried until it succeeds.
-	case r.inventory.owner(request.dir, request.live) == nil && request.tries < searches:
+	case !found && request.tries < searches:
 		delay := firstSearch << request.tries
 		request.tries++
 		r.listings.AddAfter(request, delay)
@@ -154,7 +156,7 @@ func (r *Rotator) track(item cri.Container, status cri.Status, annotations map[s
 	}
 	c.dir, c.live, c.file = path.Dir(file), path.Base(file), file
 
-	// A static pod that is made again reuses its paths. One file has one owner: the one that can still write it.
+	// One file has one owner: the one that can still write it.
 	if other := r.inventory.owner(c.dir, c.live); other != nil {
 		otherState, _ := other.current()
 		if c.state == cri.Exited && (otherState != cri.Exited || other.createdAt.After(c.createdAt)) {

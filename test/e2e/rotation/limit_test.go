@@ -16,15 +16,15 @@ import (
 )
 
 func TestSteadyLoadStaysUnderTheLimit(t *testing.T) {
-	agent := cluster.StartAgent(t, keepAll)
+	agent := cluster.StartAgent(t, cluster.KeepAll)
 	loads := cluster.Loads("steady", 4, "-rate=6", "-for=30s")
 	cluster.StartLoads(t, loads...)
 	cluster.Release(t, loads...)
 
-	if median := wantLargest(t, wholeFiles(t, lines.Read, loads...), limit, 1); median < 0.85 {
+	if median := wantLargest(t, cluster.WholeFiles(t, lines.Read, loads...), limit, 1); median < 0.85 {
 		t.Errorf("the median file is %.2f times the limit, want 0.85 or more", median)
 	}
-	awaitCompressed(t, loads...)
+	cluster.AwaitCompressed(t, loads...)
 	if foreign := agent.Metric("sweepd_foreign_rotations_total"); foreign > 0 {
 		t.Errorf("the kubelet rotated %g files", foreign)
 	}
@@ -34,7 +34,7 @@ func TestSteadyLoadStaysUnderTheLimit(t *testing.T) {
 }
 
 func TestFloodsStayNearTheLimit(t *testing.T) {
-	agent := cluster.StartAgent(t, keepAll)
+	agent := cluster.StartAgent(t, cluster.KeepAll)
 	afterSilence := cluster.Load{Name: "after-silence", Args: []string{"-for=3s"}, Held: true}
 	fromTheStart := cluster.Load{Name: "from-the-start", Args: []string{"-for=3s"}}
 
@@ -47,9 +47,9 @@ func TestFloodsStayNearTheLimit(t *testing.T) {
 	fromTheStart.Printed(t)
 
 	for _, load := range []cluster.Load{afterSilence, fromTheStart} {
-		wantLargest(t, wholeFiles(t, lines.Read, load), limit, 1.1)
+		wantLargest(t, cluster.WholeFiles(t, lines.Read, load), limit, 1.1)
 	}
-	awaitCompressed(t, afterSilence, fromTheStart)
+	cluster.AwaitCompressed(t, afterSilence, fromTheStart)
 }
 
 func TestDirectorySettlesAtMaxFilesWhileKubectlLogsWorks(t *testing.T) {
