@@ -36,14 +36,16 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 		}
 	}
 
+	fillers := 0
 	f.await(func() error {
 		// client-go's heap of timers leaves spent ones in its unused slots, until others take those.
-		for range tracked {
-			filler := &container{gone: true}
-			f.rotator.rotations.AddAfter(filler, 100*time.Millisecond)
-			f.rotator.tidyings.AddAfter(filler, 100*time.Millisecond)
-			f.rotator.compressions.AddAfter(filler, 100*time.Millisecond)
+		const delay = 300 * time.Millisecond
+		fillers += 500
+		for range fillers {
+			f.rotator.rotations.AddAfter(&container{gone: true}, delay)
+			f.rotator.tidyings.AddAfter(&container{gone: true}, delay)
 		}
+		time.Sleep(2 * delay)
 		runtime.GC()
 		held := 0
 		for _, c := range tracked {
