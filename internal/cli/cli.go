@@ -34,6 +34,8 @@ func Main(root *cobra.Command) int {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Version = version.String()
+	root.Flags().Bool("version", false, "print the version") // Cobra's own would take -v, which is verbosity in Kubernetes.
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -60,12 +62,26 @@ type SettingFlag struct {
 	Switch bool
 }
 
+// fileName refuses to be empty, or an unset shell variable would quietly bring the defaults, which keep fewer logs.
+type fileName string
+
+func (f *fileName) String() string { return string(*f) }
+func (*fileName) Type() string     { return "FILE" }
+
+func (f *fileName) Set(name string) error {
+	if *f = fileName(name); name == "" {
+		return errors.New("the file name is empty")
+	}
+	return nil
+}
+
 // SourceFlags adds --config and the given flags to command, and returns a
 // function that tells, once they are parsed, where the settings come from.
 // Without --config, fallback is read if it exists.
 func SourceFlags[S config.Settings](command *cobra.Command, defaults func() S, fallback string, settings ...SettingFlag) func() config.Source[S] {
 	flags := command.Flags()
-	path := flags.String("config", "", "configuration `FILE`, YAML or JSON (default "+fallback+", if it exists)")
+	var path fileName
+	flags.Var(&path, "config", "configuration `FILE`, YAML or JSON (default "+fallback+", if it exists)")
 	for _, setting := range settings {
 		if setting.Switch {
 			flags.Bool(setting.Name, false, setting.Usage)
@@ -74,7 +90,7 @@ func SourceFlags[S config.Settings](command *cobra.Command, defaults func() S, f
 		}
 	}
 	return func() config.Source[S] {
-		source := config.Source[S]{Defaults: defaults, Path: *path}
+		source := config.Source[S]{Defaults: defaults, Path: string(path)}
 		if _, err := os.Lstat(fallback); source.Path == "" && err == nil {
 			source.Path = fallback
 		}
@@ -97,8 +113,8 @@ func ConfigCommand[S config.Settings](defaults func() S) *cobra.Command {
 		Short: "Report everything that is wrong with a configuration file",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if args[0] == "" {
-				return Usage(errors.New("the file name is empty"))
+			if err := new(fileName).Set(args[0]); err != nil {
+				return Usage(err)
 			}
 			settings, err := config.Source[S]{Defaults: defaults, Path: args[0]}.Load()
 			if err != nil {
@@ -106,6 +122,9 @@ func ConfigCommand[S config.Settings](defaults func() S) *cobra.Command {
 			}
 			if show {
 				return config.Format(command.OutOrStdout(), settings)
+			}
+			if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+				command.PrintErrf("%s: %s is empty, so the defaults apply\n", command.Root().Name(), args[0])
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(), "%s: ok\n", args[0])
 			return err

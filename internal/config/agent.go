@@ -84,7 +84,8 @@ func (a Agent) validate() problems {
 	endpoint := a.ContainerRuntimeEndpoint
 	p.require(endpoint == "" || filepath.IsAbs(strings.TrimPrefix(endpoint, "unix://")), "containerRuntimeEndpoint",
 		fmt.Sprintf("%q is not a Unix socket, such as unix:///run/containerd/containerd.sock", endpoint))
-	p.require(filepath.IsAbs(a.PodLogsDir) && filepath.Clean(a.PodLogsDir) != "/", "podLogsDir", "must be an absolute path other than /")
+	goodLogsDir := filepath.IsAbs(a.PodLogsDir) && filepath.Clean(a.PodLogsDir) != "/"
+	p.require(goodLogsDir, "podLogsDir", "must be an absolute path other than /")
 
 	p.require(a.ContainerLogMaxSize >= units.Ki, "containerLogMaxSize", "must be 1Ki or more")
 	p.require(a.ContainerLogMaxFiles >= 2, "containerLogMaxFiles", "must be 2 or more, since the live file counts as one")
@@ -99,7 +100,7 @@ func (a Agent) validate() problems {
 		fmt.Sprintf("must be 0, or at least containerLogMaxFiles (%d)", a.ContainerLogMaxFiles))
 
 	p.require(filepath.IsAbs(a.Archive.Dir), "archive.dir", "must be an absolute path")
-	p.require(!within(a.Archive.Dir, a.PodLogsDir), "archive.dir", "must be outside podLogsDir, where the kubelet deletes what it does not know")
+	p.require(!goodLogsDir || !within(a.Archive.Dir, a.PodLogsDir), "archive.dir", "must be outside podLogsDir, where the kubelet deletes what it does not know")
 	return p
 }
 

@@ -5,11 +5,13 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -116,7 +118,7 @@ func (s Source[S]) read() ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return nil, s.wholeFileError(err.Error())
+		return nil, s.wholeFileError(errors.Unwrap(err).Error())
 	}
 	if len(content) > maxFileSize {
 		return nil, s.wholeFileError("the file is larger than 1 MiB, so it is hardly a configuration")
@@ -172,6 +174,10 @@ func (o Override) tree() *yaml.Node {
 
 // onlyDocument returns the file's one map, which is empty if the file is.
 func onlyDocument(content []byte) (*yaml.Node, error) {
+	if json.Valid(bytes.TrimPrefix(content, []byte("\ufeff"))) {
+		// JSON may escape a slash, and the YAML parser does not know that.
+		content = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(content)))
+	}
 	var found *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var document yaml.Node
@@ -192,13 +198,19 @@ func onlyDocument(content []byte) (*yaml.Node, error) {
 	}
 }
 
-// syntaxHint names the invisible causes of syntax errors.
+var slashComment = regexp.MustCompile(`(?m)(^|\s)/[/*]`)
+
+// syntaxHint names the causes of syntax errors that the parser's message hides.
 func syntaxHint(content []byte) string {
 	switch {
 	case bytes.Contains(content, []byte("\n\t")):
 		return " (YAML is indented with spaces, and this file has tabs)"
 	case bytes.ContainsRune(content, '\u00a0'):
 		return " (the file has no-break spaces: replace them with plain ones)"
+	case bytes.Contains(content, []byte("```")):
+		return " (the file has a Markdown code fence: remove the lines with ```)"
+	case slashComment.Match(content):
+		return " (comments start with #, and this file has one with // or /*)"
 	}
 	return ""
 }

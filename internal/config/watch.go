@@ -34,7 +34,8 @@ func (s Source[S]) Watch(ctx context.Context, reread <-chan os.Signal, changed f
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
-	var seen []byte
+	// No valid file holds this, so even the first content has to stand still.
+	seen := []byte{0}
 	startedEmpty := false
 	for first, forced := true, true; ; first = false {
 		if watcher != nil {

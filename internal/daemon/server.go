@@ -104,7 +104,7 @@ func tlsConfig(certFile, keyFile string) (*tls.Config, error) {
 	}
 	first, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if err != nil {
-		return nil, fmt.Errorf("tlsCertFile and tlsPrivateKeyFile: %w", err)
+		return nil, &config.Error{Problems: []config.Problem{{Field: "tlsCertFile and tlsPrivateKeyFile", Detail: err.Error()}}}
 	}
 	var lastGood atomic.Pointer[tls.Certificate]
 	lastGood.Store(&first)

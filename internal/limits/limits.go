@@ -4,6 +4,8 @@ package limits
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,9 +14,12 @@ import (
 )
 
 const (
-	sizeKey  = "sweepd.io/log-max-size"
-	filesKey = "sweepd.io/log-max-files"
-	ageKey   = "sweepd.io/log-max-age"
+	keyPrefix = "sweepd.io/log-"
+	sizeKey   = keyPrefix + "max-size"
+	filesKey  = keyPrefix + "max-files"
+	ageKey    = keyPrefix + "max-age"
+	// maxValueLength keeps an annotation, which may have 256 KiB, out of the parsers, the log and the Events.
+	maxValueLength = 64
 
 	// The floors keep a pod from making the node rotate without pause.
 	minSize  = 256 * units.Ki
@@ -59,7 +64,21 @@ func (p Policy) For(annotations map[string]string, container string) (Limits, []
 			complaints = append(complaints, err)
 		}
 	}
+	if key := misspelt(annotations); key != "" {
+		complaints = append(complaints, fmt.Errorf("%s is not known: use %s, %s or %s, with .CONTAINER appended for one container", key, sizeKey, filesKey, ageKey))
+	}
 	return Limits{MaxSize: int64(size), MaxFiles: files, MaxAge: age.Std()}, complaints
+}
+
+// misspelt returns the first key that looks like a limit and is none, or "".
+func misspelt(annotations map[string]string) string {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		name, isOurs := strings.CutPrefix(key, keyPrefix)
+		if name, _, _ = strings.Cut(name, "."); isOurs && !slices.Contains([]string{sizeKey, filesKey, ageKey}, keyPrefix+name) {
+			return key
+		}
+	}
+	return ""
 }
 
 // bounded is one limit. A ceiling of zero is none.
@@ -77,6 +96,9 @@ func (b bounded[T]) resolve(annotations map[string]string, container string) (T,
 	text, set := annotations[key]
 	if !set {
 		return b.node, nil
+	}
+	if len(text) > maxValueLength {
+		return b.node, fmt.Errorf("%s: the value is longer than %d characters; the node's limit applies", key, maxValueLength)
 	}
 	value, err := b.parse(text)
 	switch {

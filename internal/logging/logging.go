@@ -93,18 +93,31 @@ func identity(record slog.Record) string {
 	key.WriteString(record.Message)
 	record.Attrs(func(attr slog.Attr) bool {
 		key.WriteByte(0)
-		err, isError := attr.Value.Any().(error)
-		if !isError {
+		if err, isError := attr.Value.Any().(error); isError {
+			key.WriteString(strings.Join(rootCauses(err), "\n"))
+		} else {
 			key.WriteString(attr.String())
-			return true
 		}
-		for errors.Unwrap(err) != nil {
-			err = errors.Unwrap(err)
-		}
-		key.WriteString(err.Error())
 		return true
 	})
 	return key.String()
+}
+
+// rootCauses names each cause once, however many files it has struck.
+func rootCauses(err error) []string {
+	if inner := errors.Unwrap(err); inner != nil {
+		return rootCauses(inner)
+	}
+	joined, isJoined := err.(interface{ Unwrap() []error })
+	if !isJoined {
+		return []string{err.Error()}
+	}
+	var causes []string
+	for _, inner := range joined.Unwrap() {
+		causes = append(causes, rootCauses(inner)...)
+	}
+	slices.Sort(causes)
+	return slices.Compact(causes)
 }
 
 // handler keeps its attributes itself, so that they survive a change of format.

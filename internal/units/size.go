@@ -69,6 +69,9 @@ func binaryUnit(unit string) string {
 
 // String returns the exact size, in a form that ParseSize reads.
 func (s Size) String() string {
+	if s > 0 && s < Ki { // So small a number is refused without a unit.
+		return strconv.FormatFloat(float64(s)/float64(Ki), 'f', -1, 64) + "Ki"
+	}
 	format := resource.BinarySI
 	if s%Ki != 0 {
 		format = resource.DecimalSI
