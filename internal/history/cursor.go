@@ -10,8 +10,12 @@ import (
 	"github.com/sweepd/sweepd/internal/logdir"
 )
 
-// reopenWait is how long to wait for a live file that is absent in mid-rotation.
-const reopenWait = 200 * time.Millisecond
+const (
+	// reopenWait is how long to wait for a live file that is absent in mid-rotation.
+	reopenWait = 200 * time.Millisecond
+	// maxUnseen is too short for a file to be made, filled and removed without a trace.
+	maxUnseen = time.Second
+)
 
 // cursor is a place in a run's files that holds while they are renamed, compressed and pruned.
 type cursor struct {
@@ -26,6 +30,8 @@ type cursor struct {
 	// liveFile is how it looked when it was opened, and liveAt when it last had the live name.
 	liveFile logdir.File
 	liveAt   time.Time
+	// unseen is how long after liveAt it was first found without that name.
+	unseen time.Duration
 	// known has the stems of the last listing.
 	known map[string]bool
 }
@@ -59,7 +65,9 @@ func (c *cursor) closeLive() {
 func (c *cursor) isLive() (same, replaced bool) {
 	now, err := c.dir.Stat(c.name)
 	if same = err == nil && c.live != nil && now.Inode == c.liveFile.Inode; same {
-		c.liveAt = time.Now()
+		c.liveAt, c.unseen = time.Now(), 0
+	} else if c.unseen == 0 {
+		c.unseen = time.Since(c.liveAt)
 	}
 	return same, err == nil && !same
 }
@@ -67,14 +75,18 @@ func (c *cursor) isLive() (same, replaced bool) {
 // advance moves on to the files that came after the live one, which has been
 // read to its end. It reports whether some of those may have been pruned.
 func (c *cursor) advance() (outrun bool, err error) {
-	previous, previousFile, previousAt := c.live, c.liveFile, c.liveAt
+	previous, previousFile, lagged := c.live, c.liveFile, c.unseen > maxUnseen
 	if previous != nil {
 		defer previous.Close()
 	}
-	c.live = nil
+	c.live, c.rotated = nil, nil
 	run, err := c.snapshot()
 	if err != nil {
-		return false, err
+		return lagged, err
+	}
+	if previous != nil && c.live != nil && c.liveFile.Inode == previousFile.Inode {
+		c.closeLive() // The container has exited, and its last file was put back.
+		return false, nil
 	}
 	known := make(map[string]bool, len(run.Rotated))
 	var fresh []logdir.Segment
@@ -98,7 +110,7 @@ func (c *cursor) advance() (outrun bool, err error) {
 	c.rotated = c.rotated[at+1:]
 	// The oldest go first, so nothing is missing as long as the previous file is there.
 	// A file that ages out goes at once, with nothing after it.
-	return at < 0 && (len(c.rotated) > 0 || time.Since(previousAt) > time.Second), nil
+	return at < 0 && (len(c.rotated) > 0 || lagged), nil
 }
 
 // snapshot opens the live file and lists the files before it, with no rotation in between.
@@ -125,7 +137,7 @@ func (c *cursor) snapshot() (logdir.Run, error) {
 func (c *cursor) standIn() {
 	last := c.rotated[len(c.rotated)-1]
 	if file, err := c.dir.Open(last.Stem); err == nil {
-		c.live, c.liveFile, c.liveAt = file, last.Best(), time.Now()
+		c.live, c.liveFile, c.liveAt, c.unseen = file, last.Best(), time.Now(), 0
 		c.rotated = c.rotated[:len(c.rotated)-1]
 		delete(c.known, last.Stem)
 	}

@@ -64,7 +64,7 @@ func (n Node) Find(query Query, note func(string)) ([]Run, error) {
 	case len(uids) == 0 && query.UID != "":
 		return nil, fmt.Errorf("no pod %s with UID %s has logs on this node or in its archive", name, query.UID)
 	case len(uids) == 0:
-		return nil, fmt.Errorf("no pod %s has logs on this node or in its archive; `sweepd status` lists those that do", name)
+		return nil, fmt.Errorf("no pod %s has logs in %s or in the archive; it may be on another node, and `sweepd status` lists those of this one", name, n.Logs.Path)
 	case len(uids) > 1 && len(current) != 1:
 		return nil, ChoiceError(fmt.Sprintf("several pods were named %s; choose one with --uid: %s", name, n.describePods(all, uids)))
 	case len(uids) > 1:

@@ -28,15 +28,15 @@ type printer struct {
 }
 
 type line struct {
-	begun, tooOld bool
-	held          []byte
+	begun, unwanted bool
+	held            []byte
 }
 
 func (p *printer) print(r record.Record) {
 	l := &p.lines[r.Stream]
 	if !l.begun && (p.timestamps || !p.since.IsZero()) {
 		at, err := r.Time()
-		l.tooOld = err == nil && at.Before(p.since)
+		l.unwanted = err == nil && at.Before(p.since)
 		if p.timestamps && err == nil {
 			l.held = append(at.AppendFormat(l.held, timestampLayout), ' ')
 		}
@@ -47,8 +47,10 @@ func (p *printer) print(r record.Record) {
 		p.end(l, r.Text)
 	case len(l.held)+len(r.Text) <= maxHeld && p.open != l:
 		l.held = append(l.held, r.Text...)
-	case p.skip == 0 && !l.tooOld:
+	case p.skip == 0 && !l.unwanted:
 		p.write(l, r.Text)
+	default:
+		l.unwanted = true // Its start is gone, so the rest must not pass for the whole.
 	}
 }
 
@@ -67,7 +69,7 @@ func (p *printer) write(l *line, text []byte) {
 func (p *printer) end(l *line, text []byte) {
 	if p.skip > 0 {
 		p.skip--
-	} else if !l.tooOld {
+	} else if !l.unwanted {
 		p.write(l, text)
 		_ = p.out.WriteByte('\n')
 		p.open = nil
@@ -78,9 +80,7 @@ func (p *printer) end(l *line, text []byte) {
 // cut ends the unfinished lines, because what follows does not continue them.
 func (p *printer) cut() {
 	for i := range p.lines {
-		if l := &p.lines[i]; l.begun && p.skip > 0 {
-			*l = line{} // It was not counted, so it must not use up a skip.
-		} else if l.begun {
+		if l := &p.lines[i]; l.begun {
 			p.end(l, nil)
 		}
 	}
@@ -89,7 +89,9 @@ func (p *printer) cut() {
 // finish prints the unfinished lines as they are.
 func (p *printer) finish() {
 	for i := range p.lines {
-		if l := &p.lines[i]; l.begun && !l.tooOld {
+		if l := &p.lines[i]; l.begun && p.skip > 0 {
+			p.skip--
+		} else if l.begun && !l.unwanted {
 			p.write(l, nil)
 		}
 	}

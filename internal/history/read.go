@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/internal/logdir"
-	"github.com/sweepd/sweepd/internal/record"
 )
 
 const (
@@ -25,8 +24,12 @@ const (
 	exitPoll = time.Second
 )
 
-// ErrIncomplete means that lines were left out. Options.Warn has said which.
-var ErrIncomplete = errors.New("some lines could not be shown")
+var (
+	// ErrIncomplete means that lines were left out. Options.Warn has said which.
+	ErrIncomplete = errors.New("some lines could not be shown")
+	// ErrInterrupted means that the context ended early. That is the normal end of following, and no error there.
+	ErrInterrupted = errors.New("interrupted before the last line")
+)
 
 // Options mean what the flags of `kubectl logs` do.
 type Options struct {
@@ -65,60 +68,36 @@ func Print(ctx context.Context, out io.Writer, runs []Run, options Options) erro
 	if r.Tail >= 0 {
 		cursors = r.seekTail(cursors)
 	}
-	for i, c := range cursors {
+	var err error
+	for i := 0; i < len(cursors) && err == nil; i++ {
 		r.printer.cut()
-		if err := r.printRun(ctx, c, r.Follow && !c.Archived && i == len(cursors)-1); err != nil && ctx.Err() == nil {
-			return errors.Join(err, r.printer.out.Flush())
-		}
+		err = r.printRun(ctx, cursors[i], r.follows(cursors, i))
 	}
-	if r.Tail != 0 || r.Follow {
-		r.printer.finish()
-	}
-	if err := r.printer.out.Flush(); err != nil || !r.incomplete {
+	r.printer.finish()
+	switch flushErr := r.printer.out.Flush(); {
+	case flushErr != nil:
+		return flushErr
+	case ctx.Err() != nil && err != nil && !r.Follow:
+		return ErrInterrupted
+	case ctx.Err() == nil && err != nil:
 		return err
+	case r.incomplete:
+		return ErrIncomplete
 	}
-	return ErrIncomplete
+	return nil
 }
 
-// seekTail counts lines from the newest file back, no further than it must, and drops what is older.
-func (r *reader) seekTail(cursors []*cursor) []*cursor {
-	// One line more than asked for shows that the first of them does not begin in an older file.
-	total := 0
-	enough := func(file *os.File, size int64) bool {
-		err := r.scanner.start(file, size)
-		for err == nil {
-			err = r.scanner.fill(func(r record.Record) {
-				if !r.Partial {
-					total++
-				}
-			})
-		}
-		r.printer.skip = max(total-r.Tail, 0)
-		return total > r.Tail
-	}
-	for i, c := range slices.Backward(cursors) {
-		if c.live != nil && enough(c.live, c.liveFile.Size) {
-			c.rotated = nil
-			return cursors[i:]
-		}
-		for j, segment := range slices.Backward(c.rotated) {
-			file, err := c.dir.OpenLog(segment.Best().Name)
-			if err != nil {
-				continue // Printing will report it.
-			}
-			done := enough(file, wholeFile)
-			_ = file.Close()
-			if done {
-				c.rotated = c.rotated[j:]
-				return cursors[i:]
-			}
-		}
-	}
-	return cursors
+func (r *reader) follows(cursors []*cursor, i int) bool {
+	return r.Follow && i == len(cursors)-1 && !cursors[i].Archived
 }
 
+// lost reports a gap, across which no line may be joined.
 func (r *reader) lost(format string, args ...any) {
 	r.printer.cut()
+	r.warn(format, args...)
+}
+
+func (r *reader) warn(format string, args ...any) {
 	_ = r.printer.out.Flush() // The warning belongs after the lines before it.
 	r.incomplete = true
 	r.Warn(fmt.Sprintf(format, args...))
@@ -145,11 +124,14 @@ func (r *reader) printFile(ctx context.Context, file *os.File, size int64, wait 
 		if fileErr, err = r.drain(ctx); err != nil {
 			return err
 		}
+		if r.scanner.malformed > 0 {
+			r.warn("%s is damaged: skipped lines that are not CRI records: %d", file.Name(), r.scanner.malformed)
+			r.scanner.malformed = 0
+		}
 	}
 	if damage := r.scanner.damage(fileErr, size != wholeFile); damage != nil {
 		r.lost("%s is damaged: %v", file.Name(), damage)
 	}
-	r.printer.skip = 0
 	return nil
 }
 
@@ -180,11 +162,13 @@ func (r *reader) printRun(ctx context.Context, c *cursor, follow bool) error {
 		if err := r.printFile(ctx, c.live, wholeFile, r.untilReplaced(ctx, c, &ended)); err != nil {
 			return err
 		}
-		if _, replaced := c.isLive(); ended && !replaced {
+		if same, _ := c.isLive(); ended && same {
 			return nil
 		}
 		outrun, err := c.advance()
-		if outrun {
+		if outrun && c.live == nil && len(c.rotated) == 0 {
+			r.lost("the logs were removed while the reader was behind, so their last lines may be missing")
+		} else if outrun {
 			r.lost("pruning outran the reader, so lines may be missing here; raise containerLogMaxFiles, or read faster")
 		}
 		if err != nil {

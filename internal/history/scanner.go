@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -47,7 +46,10 @@ func (s *scanner) start(file *os.File, size int64) error {
 	}
 	s.packed.Reset(s.source)
 	s.source = &s.gzip
-	return s.gzip.Reset(s.packed)
+	if err := s.gzip.Reset(s.packed); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return errors.New("it is empty")
 }
 
 // fill reads once and visits the records that this completes. It returns io.EOF at the present end.
@@ -97,8 +99,6 @@ func (s *scanner) damage(err error, growing bool) error {
 	switch {
 	case !errors.Is(err, io.EOF):
 		return err
-	case s.malformed > 0:
-		return fmt.Errorf("skipped %d lines that are not CRI records", s.malformed)
 	case s.held > 0 && !growing:
 		return errors.New("it ends in the middle of a record")
 	}

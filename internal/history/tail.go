@@ -1,0 +1,84 @@
+package history
+
+import (
+	"os"
+	"slices"
+
+	"github.com/sweepd/sweepd/internal/record"
+)
+
+// census is what one file adds to the count of lines.
+type census struct {
+	ended   int
+	streams [record.Streams]struct {
+		seen, unfinished bool
+		// firstEnd is the place of the stream's first line among those that end here, from 1 on; 0 if none does.
+		firstEnd int
+	}
+}
+
+func (c *census) add(r record.Record) {
+	stream := &c.streams[r.Stream]
+	stream.seen, stream.unfinished = true, r.Partial
+	if !r.Partial {
+		if c.ended++; stream.firstEnd == 0 {
+			stream.firstEnd = c.ended
+		}
+	}
+}
+
+// startsAreSkipped reports whether skipping that many lines leaves none that may have begun in an older file.
+func (c *census) startsAreSkipped(skip int) bool {
+	for _, stream := range c.streams {
+		if stream.seen && (stream.firstEnd == 0 || stream.firstEnd > skip) {
+			return false
+		}
+	}
+	return true
+}
+
+// seekTail counts lines from the newest file back, no further than it must, and drops what is older.
+func (r *reader) seekTail(cursors []*cursor) []*cursor {
+	total := 0
+	for i, c := range slices.Backward(cursors) {
+		// An unfinished last line counts, unless following is going to finish it.
+		lastKnown := [record.Streams]bool{r.follows(cursors, i), r.follows(cursors, i)}
+		enough := func(file *os.File, size int64) bool {
+			var count census
+			for err := r.scanner.start(file, size); err == nil; {
+				err = r.scanner.fill(count.add)
+			}
+			// The search for the start of a line goes one file further back at most.
+			hadEnough := total > r.Tail
+			total += count.ended
+			for s, stream := range count.streams {
+				if stream.unfinished && !lastKnown[s] {
+					total++
+				}
+				lastKnown[s] = lastKnown[s] || stream.seen
+			}
+			r.printer.skip = max(total-r.Tail, 0)
+			return hadEnough || total > r.Tail && count.startsAreSkipped(r.printer.skip)
+		}
+
+		if c.live != nil && enough(c.live, c.liveFile.Size) {
+			c.rotated = nil
+			return cursors[i:]
+		}
+		for j, segment := range slices.Backward(c.rotated) {
+			file, err := c.dir.OpenLog(segment.Best().Name)
+			if err != nil {
+				continue // Printing will report it.
+			}
+			done := enough(file, wholeFile)
+			if _ = file.Close(); done {
+				c.rotated = c.rotated[j:]
+				return cursors[i:]
+			}
+		}
+		if total >= r.Tail {
+			return cursors[i:] // No line goes on from one run to the next.
+		}
+	}
+	return cursors
+}
