@@ -34,7 +34,14 @@ func (o Overview) WriteTable(out io.Writer, now time.Time) error {
 	if t.BudgetBytes > 0 {
 		budget = " of a " + units.Size(t.BudgetBytes).String() + " budget"
 	}
-	_, err := fmt.Fprintf(out, "\nTotal: %d containers write %s/s; %d files take %s%s (archive %s); %s of %s is free\n",
-		t.Containers, size(t.BytesPerSecond), t.Files, size(t.DiskBytes), budget, size(t.ArchiveBytes), size(t.FreeBytes), size(t.FilesystemBytes))
+	_, err := fmt.Fprintf(out, "\nTotal: %s, %s/s, %s, %s%s (archive %s), %s of %s free\n", count(t.Containers, "container"), size(t.BytesPerSecond),
+		count(t.Files, "file"), size(t.DiskBytes), budget, size(t.ArchiveBytes), size(t.FreeBytes), size(t.FilesystemBytes))
 	return err
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
