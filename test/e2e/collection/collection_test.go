@@ -38,6 +38,7 @@ func values(dryRun bool, archiveTTL time.Duration) string {
 
 // The steps share one node, and the pods that must survive go through all of them.
 func TestCollection(t *testing.T) {
+	letRunsPileUp(t)
 	chart.Install(t, values(true, 0))
 	agent := chart.Pods(t, chart.Agent)[0]
 	survivors := startSurvivors(t)
@@ -55,11 +56,12 @@ func TestCollection(t *testing.T) {
 		{"an agent writes only for its node", func(t *testing.T) { ownNodeOnly(t, agent) }},
 		{"without the API server", func(t *testing.T) { apiServerStopped(t, agent, loud) }},
 		{"logs pass through the archive", func(t *testing.T) { archivedFirst(t, agent) }},
-		{"what pods need is untouched", func(t *testing.T) { checkSurvivors(t, survivors) }},
+		{"what pods need is untouched", func(t *testing.T) { checkSurvivors(t, agent, survivors) }},
 		{"the report outlives the agent and not the Node", func(t *testing.T) { reportsLife(t, agent) }},
 	} {
 		if !t.Run(step.name, step.run) {
-			t.Fatal(program.Try("", "kubectl", "--namespace", chart.Namespace, "logs", agent.Name))
+			// From the disk, since the kubelet may be down.
+			t.Fatal(program.Try("", "sh", "-c", "tail -n 100 "+cluster.PodLogs+"/sweepd_*/sweepd/*.log"))
 		}
 	}
 }
@@ -82,7 +84,8 @@ func startSurvivors(t *testing.T) []string {
 	return awaitTraces(t, "keep-", map[string]int{" exited": 6, " running": 3, " ready": 4, " stopped": 2, "/containers/": 9})
 }
 
-func checkSurvivors(t *testing.T, before []string) {
+func checkSurvivors(t *testing.T, agent chart.Pod, before []string) {
+	agent.AwaitMetric(t, 1, "sweepd_gc_deleted_total", `kind="Container"`, `reason="superseded"`)
 	awaitOutput(t, "job\n", "logs", "job/keep-job")
 	awaitOutput(t, "init\n", "logs", "keep-live", "--container=init")
 	awaitOutput(t, "finished\n", "logs", "keep-live", "--container=finished")
@@ -125,21 +128,11 @@ func gonePodsGo(t *testing.T, agent chart.Pod) {
 	chart.Install(t, values(false, 0))
 	agent.AwaitMetric(t, 1, "sweepd_config_reloads_total", `result="applied"`)
 	awaitNoTrace(t, "dry")
-	awaitPasses(t, agent, 2)
-	counts := func() (counts [4]float64) {
-		for i, labels := range [][]string{
-			{`kind="Container"`, `reason="pod_gone"`}, {`kind="Sandbox"`}, {`kind="LogDirectory"`}, {`kind="LogLink"`},
-		} {
-			counts[i] = agent.Metric(t, "sweepd_gc_deleted_total", labels...)
-		}
-		return counts
-	}
-	others := func() float64 { return agent.Metric(t, "sweepd_gc_deleted_total", `kind="LogRun"`) }
-	want, othersBefore := counts(), others()
+	want := removals(t, agent)
 	abandon(t, "gone")
 	crashed := namedRuns(t, "crashing")
 	awaitNoTrace(t, "gone")
-	awaitPasses(t, agent, 3)
+	awaitPasses(t, agent, 2)
 	// Only now, with the kubelet stopped, can nobody else have removed a run.
 	if diff := cmp.Diff(crashed, namedRuns(t, "crashing")); diff != "" {
 		t.Error(diff)
@@ -147,8 +140,7 @@ func gonePodsGo(t *testing.T, agent chart.Pod) {
 	for i := range want {
 		want[i] += 3
 	}
-	want[3] += others() - othersBefore // A superseded run of the crashing pod takes its link along.
-	if got := counts(); got != want {
+	if got := removals(t, agent); got != want {
 		t.Errorf("containers, sandboxes, directories and links count %v, want %v", got, want)
 	}
 	awaitReport(t, func(r nodeapi.Report) bool {
@@ -156,6 +148,26 @@ func gonePodsGo(t *testing.T, agent chart.Pod) {
 	})
 	awaitOutput(t, "LeftoversCollected", "describe", "node", cluster.Node)
 	awaitOutput(t, "InvalidLogAnnotation", "describe", "pod", "loud")
+}
+
+// removals counts the containers, sandboxes, directories and links of gone pods, once a whole pass has left them unchanged.
+func removals(t *testing.T, agent chart.Pod) [4]float64 {
+	counts := [4]float64{-1}
+	program.Eventually(t, 2*time.Minute, func() error {
+		awaitPasses(t, agent, 1)
+		page, err := program.Get(agent.URL + "/metrics")
+		deleted := func(labels ...string) float64 { return program.Sum(page, "sweepd_gc_deleted_total", labels...) }
+		before := counts
+		counts = [4]float64{
+			deleted(`kind="Container"`, `reason="pod_gone"`), deleted(`kind="Sandbox"`), deleted(`kind="LogDirectory"`),
+			deleted(`kind="LogLink"`) - deleted(`kind="LogRun"`), // Each old run of the crashing pod takes its link along.
+		}
+		if err == nil && counts != before {
+			err = fmt.Errorf("the counts went from %v to %v", before, counts)
+		}
+		return err
+	})
+	return counts
 }
 
 func startingPods(t *testing.T, agent chart.Pod) {

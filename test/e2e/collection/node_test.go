@@ -20,6 +20,16 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
+// letRunsPileUp has the kubelet leave a container's old runs to sweepd. Only a flag can say so.
+func letRunsPileUp(t *testing.T) {
+	path := filepath.Join(cluster.Dir(), "kubelet.cmd")
+	command, err := os.ReadFile(path)
+	program.Must(t, err)
+	program.Must(t, os.WriteFile(path, append(command, "--maximum-dead-containers-per-container=100\x00"...), 0o644))
+	cluster.Stop(t, "kubelet")
+	cluster.Start(t, "kubelet")
+}
+
 // traces lists what the node holds of the pods whose names start with prefix.
 func traces(t *testing.T, prefix string) []string {
 	t.Helper()
@@ -55,6 +65,7 @@ func traces(t *testing.T, prefix string) []string {
 func namedRuns(t *testing.T, pod string) []string {
 	t.Helper()
 	ids := strings.Fields(strings.ReplaceAll(cluster.Kubectl(t, "get", "pod", pod, "--output=jsonpath={..containerID}"), "containerd://", ""))
+	slices.Sort(ids)
 	present := strings.Join(traces(t, pod), "")
 	return slices.DeleteFunc(ids, func(id string) bool { return !strings.Contains(present, " "+id+" ") })
 }
