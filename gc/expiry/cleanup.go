@@ -83,25 +83,29 @@ func (p *cleanup) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	again := recheckEvery
+	// The watch on Jobs reports all that it sees start and end, which leaves the rest to this pass.
+	again, unreported := recheckEvery, false
 	if r.Outcome == pending {
 		var until time.Time
 		r.result, until, err = p.follow(ctx, *r)
-		if p.givesUp(ctx, err) {
-			r.result = because(failed, err)
-		} else if err != nil {
+		switch {
+		case p.givesUp(ctx, err):
+			r.result, unreported = because(failed, err), true
+		case err != nil:
 			return err
-		}
-		if r.Outcome == pending && !until.IsZero() {
+		case r.Outcome == lost:
+			last := p.lastSeen(*r)
+			unreported = last == nil || last.stage == held
+		case r.Outcome == pending && !until.IsZero():
 			again = min(again, time.Until(until))
 		}
 	}
 	if err := p.save(ctx, *r); err != nil {
 		return err
 	}
-	// For a Job that ran, followJob does the telling.
-	if err != nil || r.Outcome == lost {
+	if unreported {
 		p.tellResult(p.entry.object, r.Job, r.result)
+		p.options.Metrics.jobsFailed.WithLabelValues(p.key.kind.name, string(r.Outcome)).Inc()
 	}
 	if !r.holds(p.wishes) {
 		return p.delete(ctx, p.key, p.entry, p.verdict)
