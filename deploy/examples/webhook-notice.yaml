@@ -15,7 +15,7 @@ data:
     body=$(printf '{"kind":"%s","namespace":"%s","name":"%s","expiredAt":"%s","labels":%s}' \
       "$OBJECT_KIND" "$OBJECT_NAMESPACE" "$OBJECT_NAME" "$LEASE_EXPIRED_AT" "$OBJECT_LABELS")
     # BusyBox's wget does not check certificates. Outside your own network, use an image with curl.
-    wget -q -T 20 -O /dev/null --header 'Content-Type: application/json' --post-data "$body" "$url"
+    wget -q -O /dev/null --header 'Content-Type: application/json' --post-data "$body" "$url"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -26,5 +26,6 @@ metadata:
   annotations:
     sweepd.io/ttl: 2h
     sweepd.io/on-delete-job: webhook-notice/notify.sh
+    sweepd.io/job-timeout: 2m
 data:
   checkout: new
