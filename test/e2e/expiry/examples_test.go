@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/sweepd/sweepd/test/cluster"
@@ -56,4 +57,17 @@ func relatedResourcesExample(s *scene) {
 
 func examplesAreAccepted(s *scene) {
 	cluster.Kubectl(s, "apply", "--dry-run=server", "--validate=strict", "-f", s.example(""))
+}
+
+// manualWorks runs the manual's commands in the order of the page. The last shows the script's output.
+func manualWorks(s *scene) {
+	page, err := os.ReadFile(filepath.Join(program.Root(s), "docs", "expiry.md"))
+	program.Must(s, err)
+	var output string
+	for _, command := range regexp.MustCompile("(?m)(?:^|`)kubectl ([^`\n]+)").FindAllSubmatch(page, -1) {
+		output = program.Run(s, "sh", "-c", "kubectl --namespace "+s.namespace+" "+string(command[1]))
+	}
+	if output != "ConfigMap trial expired\n" {
+		s.Errorf("the last command printed %q", output)
+	}
 }

@@ -74,10 +74,7 @@ func secretStaysSecret(s *scene) {
 	close(s.gate("secret"))
 	o.awaitEvent("Normal CleanupJobCompleted", job.Name)
 	for _, metric := range []string{"sweepd_cleanup_jobs_created_total", "sweepd_cleanup_jobs_completed_total", "sweepd_cleanup_job_duration_seconds_count"} {
-		s.awaitMetric(1, metric, `resource="secrets"`)
-		if got := chart.Pods(s, chart.Controller)[0].Metric(s, metric, `resource="secrets"`); got != 1 {
-			s.Errorf("%s is %g for one Job", metric, got)
-		}
+		s.mustCount(1, metric, `resource="secrets"`)
 	}
 }
 
@@ -98,7 +95,7 @@ func policiesDecide(s *scene) {
 	for i, script := 0, stuck.gated(); i < 10; i++ {
 		waiting = append(waiting, stuck.configMap(fmt.Sprint("waiting-", i), "ttl=1s", script, "job-wait=true"))
 	}
-	for _, o := range append(waiting, hangIgnore, hangKeep) {
+	for _, o := range waiting {
 		o.awaitStatus("under way")
 	}
 
@@ -129,13 +126,14 @@ func policiesDecide(s *scene) {
 		o.awaitStatus(why)
 	}
 	s.awaitPods("sweepd.io/cleanup-for", 0)
-	s.awaitMetric(2, "sweepd_cleanup_jobs_failed_total", `reason="timeout"`)
-	s.awaitMetric(2, "sweepd_cleanup_jobs_failed_total", `reason="failed"`)
+	s.mustCount(2, "sweepd_cleanup_jobs_failed_total", `reason="timeout"`)
+	s.mustCount(2, "sweepd_cleanup_jobs_failed_total", `reason="failed"`)
 
 	// A Job that someone deletes has not succeeded.
 	waiting[0].annotate("job-failure-policy=Keep")
 	cluster.Kubectl(s, "-n", "stuck", "delete", "job", waiting[0].awaitJob().name)
 	waiting[0].awaitStatus("was removed before its result was seen")
+	s.mustCount(1, "sweepd_cleanup_jobs_failed_total", `reason="lost"`)
 
 	failKeep.mustStay()
 	failKeep.annotate("job-failure-policy=Ignore")

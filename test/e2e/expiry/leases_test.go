@@ -46,7 +46,7 @@ func kindsExpire(s *scene) {
 	for _, o := range []object{
 		deployment,
 		s.configMap("by-ttl", "ttl=3s"),
-		s.configMap("by-time", "expires="+began.Add(3*time.Second).Format(time.RFC3339Nano)),
+		s.configMap("by-time", "expires="+began.Add(8*time.Second).Format(time.RFC3339Nano)),
 		s.in("").create(namespaces, namespaceManifest, "preview", "ttl=0.05m"),
 		s.in("").create(widgets, "{apiVersion: example.com/v1, kind: Widget}", "knob", "ttl= 3 S"),
 	} {

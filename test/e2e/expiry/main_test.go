@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/sweepd/sweepd/test/chart"
@@ -42,16 +43,33 @@ controller:
 `, dryRun, prefix)
 }
 
-func TestExpiry(t *testing.T) {
+// loadKubectlImage packs the cluster's kubectl, which needs no library but does need the system's loader.
+func loadKubectlImage(t *testing.T) {
 	kubectl, err := exec.LookPath("kubectl")
 	program.Must(t, err)
+	loaders, _ := filepath.Glob("/lib*/ld-linux-*.so.?")
+	if len(loaders) == 0 {
+		t.Fatal("found no dynamic loader")
+	}
+	dir := t.TempDir()
+	wrapper, linked := filepath.Join(dir, "kubectl"), filepath.Join(dir, "kubectl-linked")
+	program.Must(t, os.Symlink(kubectl, linked))
+	program.Must(t, os.WriteFile(wrapper, []byte("#!/bin/sh\nexec /bin/ld-linux* /bin/kubectl-linked \"$@\"\n"), 0o755))
+	program.Run(t, "load-image", kubectlImage, wrapper, linked, loaders[0])
+}
+
+func TestExpiry(t *testing.T) {
 	program.Run(t, "load-image", defaultImage)
-	program.Run(t, "load-image", kubectlImage, kubectl)
+	loadKubectlImage(t)
 	chart.Install(t, values(false, "sweepd.io"))
 	w := newWorld(t)
 
 	together := func(group string, cases map[string]func(*scene)) {
-		t.Run(group, func(t *testing.T) { w.play(t, cases) })
+		if !t.Run(group, func(t *testing.T) { w.play(t, cases) }) {
+			t.Log(cluster.Kubectl(t, "get", "pods", "--all-namespaces", "--selector=sweepd.io/cleanup-for",
+				"--output=custom-columns=POD:.metadata.name,PHASE:.status.phase,SAID:.status.containerStatuses[0].state.terminated.message"))
+			t.Fatal(chart.Kubectl(t, "logs", "deployment/sweepd-controller", "--tail=60"))
+		}
 	}
 	together("leases", map[string]func(*scene){
 		"kinds": kindsExpire, "renewal": renewalAndChange, "invalid": invalidDeletesNothing, "protected": protectedObjectsStay,
@@ -60,10 +78,8 @@ func TestExpiry(t *testing.T) {
 		"variables": scriptSeesItsObject, "secret": secretStaysSecret, "policies": policiesDecide, "consent": consentIsNeeded,
 		"saved": renewalDuringTheWait, "taken": nameIsTaken, "terminating": namespaceTerminates, "cluster": clusterScopedJob,
 		"unrecorded": unrecordedJobNeverRuns, "webhook": webhookExample, "related": relatedResourcesExample, "examples": examplesAreAccepted,
+		"manual": manualWorks,
 	})
 	together("killed", map[string]func(*scene){"once": oneJobAcrossAKill})
 	together("settings", map[string]func(*scene){"dry": dryRunThenAnotherPrefix})
-	if t.Failed() {
-		t.Log(chart.Kubectl(t, "logs", "deployment/sweepd-controller", "--tail=60"))
-	}
 }

@@ -18,12 +18,15 @@ import (
 
 var dryRun = []string{metav1.DryRunAll}
 
+// tryDelete asks whether a delete would pass.
+func (o object) tryDelete() error {
+	return o.metadata.Resource(o.resource).Namespace(o.namespace).Delete(o.Context(), o.name, metav1.DeleteOptions{DryRun: dryRun})
+}
+
 func oneJobAcrossAKill(s *scene) {
 	script := s.gated()
 	probe := s.configMap("undeletable-probe")
-	lift := s.refuse("DELETE", "oldObject.metadata.name.startsWith('undeletable')", func() error {
-		return s.typed.CoreV1().ConfigMaps(s.namespace).Delete(s.Context(), probe.name, metav1.DeleteOptions{DryRun: dryRun})
-	})
+	lift := s.refuse("DELETE", "oldObject.metadata.name.startsWith('undeletable')", probe.tryDelete)
 	waits := s.configMap("waits", "ttl=1s", script, "job-wait=true")
 	endsUnseen := s.configMap("ends-unseen", "ttl=1s", script, "job-failure-policy=Keep")
 	vanishesUnseen := s.configMap("vanishes-unseen", "ttl=1s", script, "job-failure-policy=Keep", "job-ttl=0")
@@ -56,7 +59,10 @@ func oneJobAcrossAKill(s *scene) {
 	endsUnseen.awaitGone()
 	endsUnseen.awaitEvent("Normal CleanupJobCompleted", "succeeded")
 	vanishesUnseen.awaitStatus("Kept by job-failure-policy")
+	vanishesUnseen.awaitEvent("Warning CleanupJobFailed", "removed before its result was seen")
+	vanishesUnseen.annotate("x.test/nudge=brings another pass")
 	s.tick()
+	s.mustCount(1, "sweepd_cleanup_jobs_failed_total", `reason="lost"`)
 	waits.mustStay()
 	waits.openGate()
 	waits.awaitGone()
@@ -113,16 +119,16 @@ spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name
 	}
 }
 
-// The namespace controller waits a few seconds before it empties a namespace, and the lease ends within them.
+// Refused deletes keep the namespace from being emptied until the lease has ended.
 func namespaceTerminates(s *scene) {
 	o := s.configMap("late", s.script("backup", "true"), "job-failure-policy=Keep")
 	namespace := s.in("").find(namespaces, s.namespace)
+	lift := s.refuse("DELETE", "true", o.tryDelete)
 	program.Must(s, s.typed.CoreV1().Namespaces().Delete(s.Context(), s.namespace, metav1.DeleteOptions{}))
 	namespace.annotate("expires=2020-01-01", s.in(chart.Namespace).script("too-late", "true"))
 	o.annotate("expires=" + time.Now().Format(time.RFC3339))
-	if status := o.awaitGone().Annotations["sweepd.io/lease-status"]; !strings.Contains(status, "namespace terminating is being deleted") {
-		s.Errorf("its last status was %q", status)
-	}
+	o.awaitStatus("namespace terminating is being deleted")
+	lift()
 	s.eventually(func() error {
 		if _, err := s.typed.CoreV1().Namespaces().Get(s.Context(), s.namespace, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("something holds the namespace"), err)

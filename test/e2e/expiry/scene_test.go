@@ -170,6 +170,15 @@ func (s *scene) awaitMetric(want float64, metric string, labels ...string) {
 	chart.Pods(s, chart.Controller)[0].AwaitMetric(s, want, metric, labels...)
 }
 
+// mustCount waits for a count, which must be no higher.
+func (s *scene) mustCount(want float64, metric string, labels ...string) {
+	s.Helper()
+	s.awaitMetric(want, metric, labels...)
+	if got := chart.Pods(s, chart.Controller)[0].Metric(s, metric, labels...); got != want {
+		s.Errorf("%s%s is %g, want %g", metric, labels, got, want)
+	}
+}
+
 func (o object) live() *metav1.PartialObjectMetadata {
 	o.Helper()
 	live, err := o.metadata.Resource(o.resource).Namespace(o.namespace).Get(o.Context(), o.name, metav1.GetOptions{})

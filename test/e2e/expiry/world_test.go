@@ -21,7 +21,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -59,7 +62,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	program.Must(t, err)
-	config.QPS = -1
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	w := &world{
 		typed: kubernetes.NewForConfigOrDie(config), dynamic: dynamic.NewForConfigOrDie(config), metadata: metadata.NewForConfigOrDie(config),
 		seen: map[types.UID]sighting{}, calls: map[string][]string{}, gates: map[string]chan struct{}{},
@@ -78,7 +81,12 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) watch(t *testing.T, resource schema.GroupVersionResource) {
-	changes, err := w.metadata.Resource(resource).Watch(t.Context(), metav1.ListOptions{})
+	// Version 0 starts from the API server's cache, which for a quiet resource may never catch up with etcd.
+	// The watcher resumes if the server drops it for being slow.
+	objects := w.metadata.Resource(resource)
+	list, err := objects.List(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	program.Must(t, err)
+	changes, err := watchtools.NewRetryWatcherWithContext(t.Context(), list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: objects.Watch})
 	program.Must(t, err)
 	go func() {
 		for change := range changes.ResultChan() {
