@@ -64,11 +64,11 @@ func (h *host) agent(flags string) *program.Process {
 	return agent
 }
 
-// fill prints 64Ki at a time and waits for its rotation. It returns the number of the last line.
-func (h *host) fill(c *embedded.Container, rotations int) (last int) {
+// fill prints 64Ki at a time and waits for its rotation.
+func (h *host) fill(c *embedded.Container, rotations int) {
 	h.Helper()
 	for range rotations {
-		last = c.Print(64 << 10)
+		c.Print(64 << 10)
 		program.Eventually(h, time.Minute, func() error {
 			info, err := os.Stat(c.Path)
 			if err == nil && info.Size() > 0 {
@@ -77,5 +77,4 @@ func (h *host) fill(c *embedded.Container, rotations int) (last int) {
 			return err
 		})
 	}
-	return last
 }

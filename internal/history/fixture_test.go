@@ -75,7 +75,7 @@ func (f *fixture) records(words string) string {
 func packed(content string) string {
 	var out bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
-	io.WriteString(writer, content)
+	_, _ = io.WriteString(writer, content)
 	writer.Close()
 	return out.String()
 }
