@@ -49,7 +49,9 @@ func benchJobs(t program.T) {
 
 	ours := expireJobs(t, api, "for-sweepd", nil)
 	chart.Install(t, fmt.Sprintf(controllerValues, "{finishedJobs: {ttlAfterSucceeded: 5s, ttlAfterFailed: 8s}}"))
-	chart.Pods(t, chart.Controller)[0].AwaitMetric(t, expiredJobs, "sweepd_gc_deleted_total")
+	for i := range expiredJobs {
+		ours.Await(t, fmt.Sprint("expired-", i))
+	}
 	all := ours.All()
 	ourTime := all[len(all)-1].At.Sub(all[0].At)
 	calls := program.Sum(cluster.Kubectl(t, "get", "--raw", "/metrics"), "apiserver_flowcontrol_dispatched_requests_total", `flow_schema="sweepd-work"`)
@@ -57,9 +59,8 @@ func benchJobs(t program.T) {
 	chart.Uninstall(t)
 
 	theirs := expireJobs(t, api, "for-kubernetes", new(int32(1)))
-	before := len(theirs.All())
 	time.Sleep(ttlControllerTime)
-	theirCount := len(theirs.All()) - before
+	theirCount := len(theirs.All())
 	if theirCount == 0 || calls < expiredJobs {
 		t.Fatalf("nothing to compare: Kubernetes deleted %d Jobs, and %g calls of the controller were counted", theirCount, calls)
 	}
@@ -78,16 +79,15 @@ func benchJobs(t program.T) {
 	atMost("Most lateness in seconds", late.at(100).Seconds(), 1)
 }
 
-// expireJobs fills a new namespace with Jobs that finished an hour ago.
+// expireJobs fills a new namespace with Jobs that finished an hour ago, and watches it from then on.
 func expireJobs(t program.T, api kubernetes.Interface, namespace string, ownTTL *int32) *batch.Departures[*batchv1.Job] {
 	cluster.Kubectl(t, "create", "namespace", namespace)
-	gone := batch.Watch[*batchv1.Job](t, api.BatchV1().Jobs(namespace).Watch)
 	createMany(t, expiredJobs, func(i int) error {
 		job := batch.Job(namespace, fmt.Sprint("expired-", i), "true")
 		job.Spec.TTLSecondsAfterFinished = ownTTL
 		return batch.CreateSucceeded(api, job, time.Now().Add(-time.Hour))
 	})
-	return gone
+	return batch.Watch[*batchv1.Job](t, api.BatchV1().Jobs(namespace).Watch)
 }
 
 func createMany(t program.T, count int, create func(i int) error) {

@@ -96,21 +96,35 @@ type Departures[O metav1.Object] struct {
 // Watch notes the deletions of a typed client's objects from now until the test ends.
 func Watch[O metav1.Object](t program.T, start func(context.Context, metav1.ListOptions) (watch.Interface, error)) *Departures[O] {
 	t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
 	// Version 0 starts from the API server's cache at once, even where that lags behind etcd.
-	changes, err := start(context.Background(), metav1.ListOptions{ResourceVersion: "0"})
+	from := metav1.ListOptions{ResourceVersion: "0"}
+	changes, err := start(ctx, from)
 	program.Must(t, err)
-	t.Cleanup(changes.Stop)
 	d := &Departures[O]{byName: map[string]Departure[O]{}}
 	go func() {
-		for change := range changes.ResultChan() {
-			if object, ok := change.Object.(O); ok && change.Type == watch.Deleted {
-				d.mu.Lock()
-				d.byName[object.GetName()] = Departure[O]{object, time.Now()}
-				d.mu.Unlock()
+		// The API server ends a watch that falls behind in a burst.
+		for ; err == nil; changes, err = start(ctx, from) {
+			for change := range changes.ResultChan() {
+				object, ok := change.Object.(O)
+				if !ok {
+					changes.Stop()
+					return // The wait for a deletion then fails.
+				}
+				if from.ResourceVersion = object.GetResourceVersion(); change.Type == watch.Deleted {
+					d.note(object)
+				}
 			}
 		}
 	}()
 	return d
+}
+
+func (d *Departures[O]) note(object O) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.byName[object.GetName()] = Departure[O]{object, time.Now()}
 }
 
 // All returns the deletions so far, the earliest first.
