@@ -4,7 +4,10 @@ package controller
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,10 +36,22 @@ func testDryRun(t *testing.T) {
 		const versions = "--output=jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}"
 		return cluster.Kubectl(t, "get", "jobs,cronjobs,rehearsals", "--namespace", namespace, versions) +
 			cluster.Kubectl(t, "get", "pods", "--namespace", namespace, "--output=name") +
-			chart.Kubectl(t, "get", "leases", versions) +
+			cluster.Kubectl(t, "get", "leases", "--all-namespaces", "--field-selector=metadata.name=sweepd-controller", versions) +
 			cluster.Kubectl(t, "get", "events", "--all-namespaces", "--field-selector=source=sweepd-controller", versions)
 	}
 	before := state()
+
+	// First with the administrator's rights, where only the flag holds it back.
+	settings := filepath.Join(t.TempDir(), "controller.yaml")
+	program.Must(t, os.WriteFile(settings, []byte("{metricsBindAddress: '127.0.0.1:0', nodeObjects: {resources: [{resource: rehearsals.example.com}]}}"), 0o644))
+	local := program.Start(t, program.Build(t, "cmd/sweepd-controller"), "--dry-run", "--finished-job-ttl=1m", "--nodes-gc-interval=1s",
+		"--config", settings, "--kubeconfig", filepath.Join(cluster.Dir(), "kubeconfig"))
+	for _, line := range []string{"kind=Job name=rehearsal/old", "kind=Rehearsal name=rehearsed reason=node_gone", "would retry"} {
+		local.Log.Await(t, line)
+	}
+	if status := local.Stop(syscall.SIGTERM); status != 0 {
+		t.Errorf("SIGTERM gave the exit status %d:\n%s", status, local.Log.String())
+	}
 
 	chart.Install(t, fmt.Sprintf(values, true))
 	replica := chart.Pods(t, chart.Controller)[0]

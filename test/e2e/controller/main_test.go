@@ -64,6 +64,7 @@ func TestController(t *testing.T) {
 	cluster.Kubectl(t, "create", "namespace", chart.Namespace)
 	cluster.Kubectl(t, "label", "namespace", chart.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	defineKinds(t, "CiliumNode.cilium.io", "Rehearsal.example.com", "Crowd.example.com", "Labelled.example.com")
+	createCrowd(t)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(logs(t))

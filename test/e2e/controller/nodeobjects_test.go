@@ -147,12 +147,15 @@ func testLateCRD(t *testing.T) {
 	working.AwaitMetric(t, 1, "sweepd_resource_available", label)
 }
 
+// createCrowd comes before the install, so that no sweep sees only a part of it.
+func createCrowd(t *testing.T) {
+	for i := range 11 {
+		createObject(t, "Crowd.example.com", fmt.Sprint("crowd-", i), nil)
+	}
+}
+
 func testRefusal(t *testing.T) {
 	const kind, resource = "Crowd.example.com", "crowds.example.com"
-	awaitSweeps(t, resource, 0) // At most one sweep sees a part of them.
-	for i := range 11 {
-		createObject(t, kind, fmt.Sprint("crowd-", i), nil)
-	}
 	working := leader(t)
 	working.AwaitMetric(t, 1, "sweepd_node_object_sweep_refused", `resource="`+resource+`"`)
 	awaitSweeps(t, resource, 1)

@@ -143,6 +143,15 @@ func testRetries(t *testing.T) {
 			program.Must(t, api.BatchV1().CronJobs(namespace).Delete(t.Context(), c.name, metav1.DeleteOptions{}))
 			c.awaitRetryJobs(t, "")
 		},
+		"passes first time": func(t *testing.T) {
+			c := startCronJob(t, namespace, "sound", "0", func(cron *batchv1.CronJob) {
+				cron.Annotations["sweepd.io/retry-interval"], cron.Annotations["sweepd.io/retry-until-success"] = "0s", "false"
+			})
+			awaitEvents(t, 1, namespace, c.name, "SawCompletedJob")
+			awaitSweeps(t, "ciliumnodes.cilium.io", 1) // Time enough for a retry that is due at once.
+			c.awaitRetryJobs(t, "")
+			c.awaitRuns(t, "0")
+		},
 		"never passes, is capped, and keeps no history": func(t *testing.T) {
 			c := startCronJob(t, namespace, "hopeless", "9", func(cron *batchv1.CronJob) {
 				noFailedHistory(cron)
