@@ -167,7 +167,7 @@ func (c *Controller) judgeJob(key apicache.Key, now time.Time) (gc.Verdict, gc.D
 		return gc.Keep("gone"), gc.Deletion{}
 	}
 	verdict := jobVerdict(j, c.options.Jobs, now)
-	return verdict, c.jobDeletion(j, verdict.Reason, "FinishedJobDeleted", j.ending.explain(verdict))
+	return verdict, c.jobDeletion(j, verdict.Reason, "FinishedJobDeleted", j.explain(verdict))
 }
 
 func (c *Controller) jobDeletion(j *job, reason, eventReason, message string) gc.Deletion {
