@@ -1,3 +1,10 @@
 package main
 
-var agentBenchmarks = []benchmark{}
+var agentBenchmarks = []benchmark{
+	{name: "rotation", run: benchRotation},
+	{name: "follow", run: benchFollow},
+	{name: "read", run: benchRead},
+	{name: "node", run: benchNode},
+	{name: "scale", run: benchScale},
+	{name: "soak", run: benchSoak, onRequest: true},
+}

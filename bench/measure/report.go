@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -29,3 +31,5 @@ func target(what string, got float64, side string, bound float64, met bool) {
 }
 
 func mib(bytes int64) float64 { return float64(bytes) / (1 << 20) }
+
+func median[V cmp.Ordered](values []V) V { return slices.Sorted(slices.Values(values))[len(values)/2] }
