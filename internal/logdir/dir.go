@@ -92,14 +92,33 @@ func (d *Dir) change(step, name string, do func() error) error {
 	return nil
 }
 
-// Names returns the sorted names of all entries, logs or not.
+// Names returns the sorted names of all entries, logs or not. It reads them in one
+// system call: between two, a file could be compressed and neither of its names be seen.
 func (d *Dir) Names() ([]string, error) {
-	if _, err := d.file.Seek(0, io.SeekStart); err != nil {
-		return nil, err
+	const longestEntry, maxTries = 512, 8
+	for size, try := 4<<10, 1; ; try++ {
+		if _, err := d.file.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+		var names []string
+		buffer, calls, total := make([]byte, size), 0, 0
+		for {
+			n, err := unix.Getdents(d.fd, buffer)
+			if err != nil {
+				return nil, &fs.PathError{Op: "list", Path: d.path, Err: err}
+			} else if n == 0 {
+				break
+			}
+			_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+			calls, total = calls+1, total+n
+		}
+		// A signal cuts a call short too, and some filesystems always do.
+		if calls <= 1 || try == maxTries {
+			slices.Sort(names)
+			return slices.Compact(names), nil
+		}
+		size = 2*total + longestEntry
 	}
-	names, err := d.file.Readdirnames(-1)
-	slices.Sort(names)
-	return slices.Compact(names), err
 }
 
 // Stat describes a regular file.
