@@ -185,9 +185,9 @@ func (f *fixture) rotateByHand(c *embedded.Container, stamp string) string {
 	return c.Path + "." + stamp
 }
 
-func (f *fixture) whole(c *embedded.Container) lines.Disk {
+func (f *fixture) whole(c *embedded.Container) {
 	f.Helper()
-	return lines.AwaitWhole(f, lines.ReadMixed, c.Path, c.Print(0))
+	lines.AwaitWhole(f, lines.ReadMixed, c.Path, c.Print(0))
 }
 
 // shapeOf sums a directory up, with L for a live file, P and G for plain and compressed ones, and others by name.

@@ -47,7 +47,7 @@ func benchRotation(t program.T) {
 	tuned := compete(t, contender{name: "kubelet, 10 workers every 3 s", colour: "#bf8700", kubelet: tunedKubelet}, nil)
 	copier := compete(t, contender{name: "logrotate, copytruncate every 3 s", colour: "#8250df", kubelet: idleKubelet, start: startLogrotate}, nil)
 
-	var floor float64
+	var floors []floor
 	var peak int64
 	ours := compete(t, contender{name: "sweepd", colour: "#1a7f37", start: func(t program.T) func() time.Duration {
 		agent = cluster.StartAgent(t, cluster.KeepAll)
@@ -56,7 +56,9 @@ func benchRotation(t program.T) {
 		peak = program.UsageOf(t, agent.PID()).PeakResident
 		cluster.AwaitCompressed(t, loads...)
 		cluster.WholeFiles(t, lines.Read, loads...)
-		floor = compressorCPUPerGiB(t, loads)
+		for _, level := range []int{1, 2, 5, 6} {
+			floors = append(floors, floorOf(t, loads[0], level))
+		}
 	})
 	agent.Stop(syscall.SIGTERM)
 
@@ -70,7 +72,12 @@ func benchRotation(t program.T) {
 		row(s.name, fmt.Sprintf("%.2f", largest), fmt.Sprintf("%.2f", middle), fmt.Sprintf("%.2f", flooded),
 			fmt.Sprintf("%d of %d", s.steady.printed-s.steady.found, s.steady.printed), fmt.Sprintf("%.1f", s.cpuPerGiB()), fmt.Sprintf("%.1f:1", s.steady.ratio()))
 	}
-	fmt.Printf("\nThe compressor alone takes %.1f CPU s per GiB. The kubelet's figures leave out the %.1f s that it used while it rotated nothing.\n\n", floor, ours.kubeletCPU.Seconds())
+	fmt.Printf("\nThe kubelet's figures leave out the %.1f s that it used while it rotated nothing.\n", ours.kubeletCPU.Seconds())
+	table("The compressor alone, at level", "CPU s per GiB", "Compression", "Size over the kubelet's")
+	for _, f := range floors {
+		row(fmt.Sprint(f.level), fmt.Sprintf("%.1f", f.cpuPerGiB), fmt.Sprintf("%.1f:1", f.ratio), fmt.Sprintf("%.2f", tuned.steady.ratio()/f.ratio))
+	}
+	fmt.Println()
 
 	largest, middle := lines.Ratios(limit, ours.steady.files)
 	flooded, _ := lines.Ratios(limit, ours.flood.files)

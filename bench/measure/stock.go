@@ -6,13 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/sys/unix"
 
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
@@ -79,31 +77,4 @@ func unpack(path string) (content []byte, stored int64, err error) {
 		content, err = io.ReadAll(reader)
 	}
 	return content, stored, err
-}
-
-// compressorCPUPerGiB is the floor: the agent's compressor, at its level, on the same bytes, from memory to nowhere.
-func compressorCPUPerGiB(t program.T, loads []cluster.Load) float64 {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	threadCPU := func() time.Duration {
-		var spent unix.Timespec
-		program.Must(t, unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spent))
-		return time.Duration(spent.Nano())
-	}
-	writer, err := gzip.NewWriterLevel(nil, 2)
-	program.Must(t, err)
-	var spent time.Duration
-	var size int64
-	for _, load := range loads {
-		for _, path := range logFiles(t, load) {
-			content, _, err := unpack(path)
-			program.Must(t, err)
-			spent -= threadCPU()
-			writer.Reset(io.Discard)
-			_, err = writer.Write(content)
-			program.Must(t, errors.Join(err, writer.Close()))
-			spent, size = spent+threadCPU(), size+int64(len(content))
-		}
-	}
-	return spent.Seconds() / (mib(size) / 1024)
 }

@@ -143,8 +143,10 @@ func (i interruptible) Read(p []byte) (int, error) {
 	if err := i.stopped(); err != nil {
 		return 0, err
 	}
-	// The agent's timers share a few threads with this loop, which would otherwise keep one for 10 ms at a time.
-	runtime.Gosched()
+	// With one thread the agent's timers would wait 10 ms at a time. With more, yielding only costs this loop its warm cache.
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.Gosched()
+	}
 	return i.reader.Read(p)
 }
 
