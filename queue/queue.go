@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 )
 
 const (
@@ -50,7 +51,7 @@ func New[K comparable](options Options[K]) *Queue[K] {
 	if options.MaxRetryDelay <= 0 {
 		options.MaxRetryDelay = defaultMaxRetry
 	}
-	config := workqueue.TypedRateLimitingQueueConfig[K]{}
+	config := workqueue.TypedRateLimitingQueueConfig[K]{Clock: calmClock{}}
 	if options.Metrics != nil {
 		config.Name = options.Name
 		config.MetricsProvider = provider{options.Metrics}
@@ -61,6 +62,14 @@ func New[K comparable](options Options[K]) *Queue[K] {
 		keys:      workqueue.NewTypedRateLimitingQueueWithConfig(backoff, config),
 		busySince: make([]atomic.Pointer[time.Time], max(options.Workers, 1)),
 	}
+}
+
+// calmClock slows the ticker with which client-go refreshes two gauges. At its
+// own pace, twice a second for each queue, it would be most of an idle agent's wake-ups.
+type calmClock struct{ clock.RealClock }
+
+func (c calmClock) NewTicker(period time.Duration) clock.Ticker {
+	return c.RealClock.NewTicker(max(period, 10*time.Second))
 }
 
 // Add asks for key to be handled as soon as a worker is free.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,8 +23,18 @@ import (
 	"github.com/sweepd/sweepd/rotator"
 )
 
-// maxThreads keeps the Go runtime from sizing its caches for a node of a hundred cores.
-const maxThreads = 4
+// tuneRuntime makes Go's runtime fit a small, mostly idle program, unless the environment has a say.
+func tuneRuntime() {
+	// It would size its caches for a node of a hundred cores.
+	const maxThreads = 4
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxThreads {
+		runtime.GOMAXPROCS(maxThreads)
+	}
+	// The heap is a few MiB and grows slowly, so collecting it sooner costs next to nothing.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
+}
 
 func agentCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -33,9 +44,7 @@ func agentCommand() *cobra.Command {
 	}
 	flags := addNodeFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxThreads {
-			runtime.GOMAXPROCS(maxThreads)
-		}
+		tuneRuntime()
 		member, err := flags.membership()
 		if err != nil {
 			return err

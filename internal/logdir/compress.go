@@ -110,6 +110,8 @@ func (d *Dir) publish(name string, like *unix.Stat_t, stillWanted func() error, 
 			return err
 		}
 	}
+	// Its cached pages count toward the agent's memory limit, and reclaiming them there stalls rotation.
+	_ = unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED)
 	return nil
 }
 

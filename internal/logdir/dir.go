@@ -96,12 +96,13 @@ func (d *Dir) change(step, name string, do func() error) error {
 // system call: between two, a file could be compressed and neither of its names be seen.
 func (d *Dir) Names() ([]string, error) {
 	const longestEntry, maxTries = 512, 8
-	for size, try := 4<<10, 1; ; try++ {
+	buffer := make([]byte, 4<<10) // A constant size keeps the usual one off the heap.
+	for try := 1; ; try++ {
 		if _, err := d.file.Seek(0, io.SeekStart); err != nil {
 			return nil, err
 		}
 		var names []string
-		buffer, calls, total := make([]byte, size), 0, 0
+		calls, total := 0, 0
 		for {
 			n, err := unix.Getdents(d.fd, buffer)
 			if err != nil {
@@ -117,7 +118,7 @@ func (d *Dir) Names() ([]string, error) {
 			slices.Sort(names)
 			return slices.Compact(names), nil
 		}
-		size = 2*total + longestEntry
+		buffer = make([]byte, max(2*total+longestEntry, len(buffer)))
 	}
 }
 
