@@ -11,7 +11,7 @@ const (
 	worstRate = 128 << 20
 	// leadTime is how long before a file would reach its limit it is rotated.
 	// Renaming and reopening take 2 ms, and 60 ms on a saturated node.
-	leadTime = 120 * time.Millisecond
+	leadTime = 140 * time.Millisecond
 	// reserve is the share of the limit that is left for a burst that no rate foretold.
 	reserve = 0.05
 	// leastFill keeps a flood from turning into a stream of tiny files.

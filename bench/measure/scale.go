@@ -29,7 +29,7 @@ func benchScale(t program.T) {
 	table("Containers", "CPU when silent", "CPU at ten lines a second each", "Peak resident")
 	var silent, chatty, resident [2]float64
 	for i, count := range []int{fullNode, 10 * fullNode} {
-		_, containers, agent := crowd(t, count, "")
+		_, containers, agent := crowd(t, count, "gc: {interval: "+span.String()+"}") // One pass in each span, wherever its random start falls.
 		percent := func(eachTick func()) float64 {
 			start, before := time.Now(), program.UsageOf(t, agent.PID()).CPU
 			for tick := time.Tick(100 * time.Millisecond); time.Since(start) < span; <-tick {

@@ -116,10 +116,7 @@ func (a *agent) Run(ctx context.Context) error {
 	}
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return rotation.Run(ctx) })
-	parts.Go(func() error {
-		collector.Run(ctx)
-		return nil
-	})
+	parts.Go(func() error { return collector.Run(ctx) })
 	return parts.Wait()
 }
 

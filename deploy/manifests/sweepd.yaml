@@ -260,7 +260,7 @@ spec:
             limits:
               memory: 128Mi
             requests:
-              cpu: 10m
+              cpu: 100m
               memory: 48Mi
           securityContext:
             privileged: false

@@ -109,7 +109,7 @@ func New(options Options) (*Collector, error) {
 }
 
 // Run collects and reports until ctx ends. Only one Collector should run on a node.
-func (c *Collector) Run(ctx context.Context) {
+func (c *Collector) Run(ctx context.Context) error {
 	defer c.options.Metrics.reset()
 	var loops sync.WaitGroup
 	defer loops.Wait()
@@ -124,6 +124,7 @@ func (c *Collector) Run(ctx context.Context) {
 		loops.Go(func() { c.sendEvents(ctx) })
 	}
 	<-ctx.Done()
+	return nil
 }
 
 // Inspect says what a pass would remove and what it would keep, and changes

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -119,6 +120,18 @@ func TestTheNextNameSortsLast(t *testing.T) {
 	} {
 		if got := nextName("0.log", []string{there}, now); got != want {
 			t.Errorf("beside %s: got %s, want %s", there, got, want)
+		}
+	}
+}
+
+func TestOpenStaysBelowTheRoot(t *testing.T) {
+	root, outside := Root{Path: t.TempDir()}, t.TempDir()
+	relative, err := filepath.Rel(root.Path, outside)
+	program.Must(t, errors.Join(err, os.Symlink(outside, root.Path+"/absolute"), os.Symlink(relative, root.Path+"/relative")))
+	for _, way := range []string{"absolute", "relative", relative, outside} {
+		if dir, err := root.Open(way); err == nil {
+			dir.Close()
+			t.Errorf("opened %s", way)
 		}
 	}
 }

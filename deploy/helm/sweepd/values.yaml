@@ -22,9 +22,10 @@ agent:
   logDirs: [/var/log]
   # Lets an agent write only its own node's report and Events. It takes effect from Kubernetes 1.30.
   admissionPolicy: true
-  # GOMEMLIMIT is set to 80% of the memory limit.
+  # docs/benchmarks.md has a sizing rule. The CPU request is the agent's weight on a saturated node, where
+  # too little makes rotation late, and so does a CPU limit. GOMEMLIMIT is set to 80% of the memory limit.
   resources:
-    requests: {cpu: 10m, memory: 48Mi}
+    requests: {cpu: 100m, memory: 48Mi}
     limits: {memory: 128Mi}
   # The new agent starts beside the old one and takes over when that ends, so no node is left uncovered.
   updateStrategy:
