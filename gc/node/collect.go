@@ -29,6 +29,9 @@ type passResult struct {
 	failure            error
 	// unannounced was collected since the last Event.
 	unannounced haul
+	// untouched is what the pass saw at untouchedAt, if it found nothing to remove.
+	untouched   nodeState
+	untouchedAt time.Time
 }
 
 type haul struct {
@@ -82,6 +85,9 @@ func (c *Collector) collect(ctx context.Context) {
 		return
 	}
 
+	if err == nil && len(result.candidates) == 0 {
+		result.untouched, result.untouchedAt = state, time.Now()
+	}
 	c.options.Metrics.countPass(err)
 	if err != nil {
 		c.options.Log.Error("could not collect all leftovers", "err", err)

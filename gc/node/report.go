@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/nodeapi"
 )
 
@@ -57,8 +59,8 @@ func (r *reporter) update(ctx context.Context, now time.Time) (err error) {
 	if r.options.Rotation != nil {
 		rotation = r.options.Rotation()
 	}
-	state, items, surveyErr := r.look(ctx)
 	last := r.lastPass()
+	state, items, surveyErr := r.glance(ctx, last, now)
 	checks := []check{
 		{"RotationHealthy", "Rotating", "RotationFailing", rotation.Failure},
 		{"DiskBudgetMet", "WithinBudget", "OverBudget", rotation.BudgetFailure},
@@ -89,6 +91,18 @@ func (r *reporter) update(ctx context.Context, now time.Time) (err error) {
 	}
 	r.saved.Status, r.refreshAt = status, now.Add(wait.Jitter(heartbeat, heartbeatJitter))
 	return r.api.SaveReport(ctx, r.saved)
+}
+
+// glance is look, but takes a recent pass's word for the disk while the runtime holds what it held
+// then. Reading every log directory is most of what an idle agent does.
+func (r *reporter) glance(ctx context.Context, last passResult, now time.Time) (nodeState, []item, error) {
+	state := last.untouched
+	if now.Sub(last.untouchedAt) > 3*r.options.ReportInterval || !now.Before(r.refreshAt) ||
+		r.surveyor.readRuntime(ctx, &state, cri.Filter{}) != nil || !maps.Equal(state.census(), last.untouched.census()) {
+		return r.look(ctx)
+	}
+	state.known = r.knownPods()
+	return state, judge(state, r.policy(), now), nil
 }
 
 // persistent returns a survey's error once it has lasted, unless the passes already tell of a failure.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -103,4 +104,19 @@ func TestAHangingAPIServerBlocksNeitherAWarningNorTheEnd(t *testing.T) {
 	stop()
 	<-ended
 	f.expect(wholePod)
+}
+
+func TestARecentPassHidesNoExitFromTheReport(t *testing.T) {
+	f := newFixture(t, func(o *Options) { o.ReportInterval = time.Hour }).synced()
+	c, r := f.start(0), &reporter{Collector: f.Collector}
+	r.report(t.Context())
+	f.passes(1)
+	c.Print(1000)
+	c.Exit(3)
+	r.report(t.Context())
+	info, err := os.Stat(c.Path)
+	program.Must(t, err)
+	if status, _ := f.saved(); len(status.FinishedContainers) != 1 || status.FinishedContainers[0].LogBytes != info.Size() {
+		t.Errorf("the report has %+v, want one finished container with %d bytes", status.FinishedContainers, info.Size())
+	}
 }

@@ -28,6 +28,18 @@ type nodeState struct {
 	known nodeapi.Pods
 }
 
+// census tells, by ID, whether each container and sandbox has ended.
+func (s nodeState) census() map[string]bool {
+	ended := map[string]bool{}
+	for _, c := range s.containers {
+		ended[c.ID] = c.State == cri.Exited
+	}
+	for _, sandbox := range s.sandboxes {
+		ended[sandbox.ID] = !sandbox.Ready
+	}
+	return ended
+}
+
 type container struct {
 	cri.Container
 	// exit is zero unless the container has exited and the runtime has told how.
