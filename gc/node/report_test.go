@@ -95,7 +95,9 @@ func TestAHangingAPIServerBlocksNeitherAWarningNorTheEnd(t *testing.T) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		f.Run(ctx)
+		if err := f.Run(ctx); err != nil {
+			t.Error(err)
+		}
 	}()
 	for i := range 1000 {
 		f.Warn(cri.Pod{Namespace: "default", Name: "web", UID: string(rune(i))}, "LogsDropped", "")
