@@ -17,6 +17,8 @@ func TestRotationNeedsNoKubeletAndOutlastsContainerd(t *testing.T) {
 	loads := cluster.Loads("outage", 2, "-rate=6")
 	before, after := loads[0], loads[1]
 	cluster.StartLoads(t, loads...)
+	// A log file is there before its container starts, and killing the kubelet would cancel that start.
+	cluster.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pod/"+before.Name, "pod/"+after.Name)
 	cluster.Stop(t, "kubelet")
 
 	before.Release(t)
