@@ -68,7 +68,10 @@ func oneJobAcrossAKill(s *scene) {
 	waits.awaitGone()
 	lift()
 	for _, o := range refused {
-		o.annotate("x.test/nudge=ends the backoff")
+		// The controller's own retry may come first.
+		if err := o.tryAnnotate(metav1.PatchOptions{}, "x.test/nudge=ends the backoff"); !apierrors.IsNotFound(err) {
+			program.Must(s, err)
+		}
 		o.awaitGone()
 	}
 	for _, o := range all {
@@ -95,8 +98,8 @@ func unrecordedJobNeverRuns(s *scene) {
 	}
 
 	lift()
-	resumed.openGate()
 	resumed.annotate("x.test/nudge=ends the backoff")
+	resumed.openGate()
 	resumed.awaitEvent("Normal CleanupJobCompleted", "succeeded")
 	resumed.awaitGone()
 	resumed.mustHaveHadJobs(1)
