@@ -19,8 +19,6 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
-var expiryBenchmarks = []benchmark{{name: "expiry", run: benchExpiry}}
-
 const (
 	leaseTTL       = 2 * time.Second
 	expirySettings = `{expiry: {resources: [configmaps, deployments.apps, namespaces, widgets.example.com]}, cleanupJobs: {defaultImage: "` + cluster.Busybox + `"}}`

@@ -20,10 +20,22 @@ type benchmark struct {
 	onRequest bool
 }
 
+var benchmarks = []benchmark{
+	{name: "rotation", run: benchRotation},
+	{name: "restart", run: benchRestart},
+	{name: "follow", run: benchFollow},
+	{name: "read", run: benchRead},
+	{name: "node", run: benchNode},
+	{name: "scale", run: benchScale},
+	{name: "soak", run: benchSoak, onRequest: true},
+	{name: "jobs", run: benchJobs},
+	{name: "objects", run: benchObjects},
+	{name: "expiry", run: benchExpiry},
+}
+
 func main() {
-	all := slices.Concat(agentBenchmarks, controllerBenchmarks, expiryBenchmarks)
 	var known []string
-	for _, bench := range all {
+	for _, bench := range benchmarks {
 		known = append(known, bench.name)
 	}
 	names := os.Args[1:]
@@ -37,7 +49,7 @@ func main() {
 	if len(names) == 1 {
 		cluster.Enter("")
 		fmt.Printf("\n## %s\n\n", names[0])
-		if !program.Standalone(all[slices.Index(known, names[0])].run) || missed {
+		if !program.Standalone(benchmarks[slices.Index(known, names[0])].run) || missed {
 			os.Exit(1)
 		}
 		return
@@ -45,7 +57,7 @@ func main() {
 
 	// A process for each gives each a cluster of its own.
 	var failed []string
-	for _, bench := range all {
+	for _, bench := range benchmarks {
 		if slices.Contains(names, bench.name) || len(names) == 0 && !bench.onRequest {
 			command := exec.Command("/proc/self/exe", bench.name)
 			command.Stdout, command.Stderr = os.Stdout, os.Stderr
