@@ -136,12 +136,7 @@ func (f *fixture) metric(name string, labels ...string) float64 {
 
 func (f *fixture) awaitMetric(want float64, name string, labels ...string) {
 	f.Helper()
-	f.await(func() error {
-		if got := f.metric(name, labels...); got < want {
-			return fmt.Errorf("%s%s is %g, want %g or more", name, labels, got, want)
-		}
-		return nil
-	})
+	program.AwaitAtLeast(f, waitLimit, f.metric, want, name, labels...)
 }
 
 func (f *fixture) wantMetric(want float64, name string, labels ...string) {
@@ -155,26 +150,15 @@ func (f *fixture) pod(name string) *embedded.Container {
 	return f.runtime.Run(embedded.Spec{Pod: name})
 }
 
-// awaitEmpty waits until the container has a fresh live file.
 func (f *fixture) awaitEmpty(c *embedded.Container) {
 	f.Helper()
-	f.await(func() error {
-		info, err := os.Stat(c.Path)
-		if err == nil && info.Size() > 0 {
-			err = fmt.Errorf("%s has %d bytes", c.Path, info.Size())
-		}
-		return err
-	})
+	c.AwaitEmpty(f)
 }
 
 // fill brings about that many rotations, and returns the number of the last line.
 func (f *fixture) fill(c *embedded.Container, rotations int) (last int) {
 	f.Helper()
-	for range rotations {
-		last = c.Print(int(f.options.MaxSize))
-		f.awaitEmpty(c)
-	}
-	return last
+	return c.Fill(f, int(f.options.MaxSize), rotations)
 }
 
 // rotateByHand does what another rotator would, and returns the file's new path.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -21,8 +20,6 @@ const (
 	limit    = 10 << 20
 	loadTime = 15 * time.Second
 	settings = `
-containerRuntimeEndpoint: %s
-podLogsDir: %s
 archive: {dir: %s}
 containerLogMaxSize: 10Mi
 containerLogMaxFiles: 1000
@@ -47,7 +44,7 @@ func demo(t program.T) {
 	fmt.Println("Building the agent and the load generator...")
 	loadgen := program.Build(t, "bench/loadgen")
 	runtime := embedded.Start(t, embedded.Containerd)
-	agent := cluster.StartAgent(t, fmt.Sprintf(settings, runtime.Socket, runtime.PodLogs, t.TempDir()))
+	agent := cluster.StartAgent(t, runtime.Settings()+fmt.Sprintf(settings, t.TempDir()))
 
 	pods := []pod{{name: "checkout", rate: 12}, {name: "search", rate: 6}, {name: "billing", rate: 2}}
 	for i := range pods {
@@ -63,7 +60,7 @@ func demo(t program.T) {
 
 	fmt.Println("\nChecking every line...")
 	for _, p := range pods {
-		disk := lines.AwaitWhole(t, lines.Read, p.container.Path, p.printed(t))
+		disk := lines.AwaitWhole(t, lines.Read, p.container.Path, lines.AwaitPrinted(t, p.control))
 		largest, _ := lines.Ratios(limit, disk.Files)
 		fmt.Printf("%-9s %7d lines in %2d files, each once and in order; the largest file is %.2f times the limit\n", p.name, disk.Lines, len(disk.Files), largest)
 	}
@@ -93,15 +90,4 @@ func watch(pods []pod) {
 				p.name, p.rate, width, strings.Repeat("#", int(size*width/limit)), float64(size)/(1<<20), len(rotated), len(archives))
 		}
 	}
-}
-
-func (p pod) printed(t program.T) (count int) {
-	program.Eventually(t, time.Minute, func() error {
-		text, err := os.ReadFile(filepath.Join(p.control, "printed"))
-		if err == nil {
-			count, err = strconv.Atoi(string(text))
-		}
-		return err
-	})
-	return count
 }

@@ -18,7 +18,7 @@ func crowd(t program.T, count int, settings string) (*embedded.Runtime, []*embed
 	for i := range containers {
 		containers[i] = runtime.Run(embedded.Spec{Pod: fmt.Sprint("pod-", i)})
 	}
-	agent := cluster.StartAgent(t, fmt.Sprintf("containerRuntimeEndpoint: %s\npodLogsDir: %s\n%s", runtime.Socket, runtime.PodLogs, settings))
+	agent := cluster.StartAgent(t, runtime.Settings()+settings)
 	time.Sleep(3 * time.Second)
 	return runtime, containers, agent
 }

@@ -131,10 +131,6 @@ func (p Pod) Metric(t program.T, metric string, labels ...string) float64 {
 // AwaitMetric waits until Metric is at least want.
 func (p Pod) AwaitMetric(t program.T, want float64, metric string, labels ...string) {
 	t.Helper()
-	program.Eventually(t, 2*time.Minute, func() error {
-		if got := p.Metric(t, metric, labels...); got < want {
-			return fmt.Errorf("%s%s is %g, want %g or more", metric, labels, got, want)
-		}
-		return nil
-	})
+	read := func(metric string, labels ...string) float64 { return p.Metric(t, metric, labels...) }
+	program.AwaitAtLeast(t, 2*time.Minute, read, want, metric, labels...)
 }

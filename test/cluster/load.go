@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -89,16 +89,9 @@ func (l Load) Finish(t program.T) int {
 }
 
 // Printed waits until the pod has printed its last line, and returns how many there were.
-func (l Load) Printed(t program.T) (count int) {
+func (l Load) Printed(t program.T) int {
 	t.Helper()
-	program.Eventually(t, 5*time.Minute, func() error {
-		text, err := os.ReadFile(filepath.Join(l.control(), "printed"))
-		if err == nil {
-			count, err = strconv.Atoi(string(text))
-		}
-		return err
-	})
-	return count
+	return lines.AwaitPrinted(t, l.control())
 }
 
 // Dir waits for the container's log directory to have a file, and returns it.

@@ -155,6 +155,19 @@ func eachRecord(path string, visit func(fields [][]byte) bool) (File, error) {
 	}
 }
 
+// AwaitPrinted waits until the bench/loadgen with that -control directory has printed its last line, and returns how many there were.
+func AwaitPrinted(t program.T, control string) (count int) {
+	t.Helper()
+	program.Eventually(t, 5*time.Minute, func() error {
+		text, err := os.ReadFile(filepath.Join(control, "printed"))
+		if err == nil {
+			count, err = strconv.Atoi(string(text))
+		}
+		return err
+	})
+	return count
+}
+
 // AwaitWhole waits until read finds lines 1 to count at path. Waiting covers a
 // runtime that still has lines in its pipe, and a file that is being compressed.
 func AwaitWhole(t program.T, read func(string) (Disk, error), path string, count int) (disk Disk) {

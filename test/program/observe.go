@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -47,6 +45,17 @@ series:
 	return total
 }
 
+// AwaitAtLeast waits until read gives want or more for a metric.
+func AwaitAtLeast(t T, timeout time.Duration, read func(metric string, labels ...string) float64, want float64, metric string, labels ...string) {
+	t.Helper()
+	Eventually(t, timeout, func() error {
+		if got := read(metric, labels...); got < want {
+			return fmt.Errorf("%s%s is %g, want %g or more", metric, labels, got, want)
+		}
+		return nil
+	})
+}
+
 var servingLine = regexp.MustCompile(`serving metrics and probes" address=(\S+)`)
 
 // URL returns where one of sweepd's daemons serves, which lets tests bind to port 0.
@@ -77,40 +86,5 @@ func (p *Process) Metric(metric string, labels ...string) float64 {
 // AwaitMetric waits until Metric is at least want.
 func (p *Process) AwaitMetric(want float64, metric string, labels ...string) {
 	p.t.Helper()
-	Eventually(p.t, 2*time.Minute, func() error {
-		if got := p.Metric(metric, labels...); got < want {
-			return fmt.Errorf("%s%s is %g, want %g or more", metric, labels, got, want)
-		}
-		return nil
-	})
-}
-
-// Usage is what a process has cost so far.
-type Usage struct {
-	CPU                    time.Duration
-	Resident, PeakResident int64
-	Descriptors, Watches   int
-}
-
-// UsageOf reads the kernel's accounts of a running process.
-func UsageOf(t T, pid int) Usage {
-	t.Helper()
-	dir := fmt.Sprintf("/proc/%d/", pid)
-	status, err := os.ReadFile(dir + "status")
-	Must(t, err)
-	bytesOf := func(key string) int64 {
-		_, rest, _ := strings.Cut(string(status), key)
-		kib, err := strconv.ParseInt(strings.Fields(rest)[0], 10, 64)
-		Must(t, err)
-		return kib << 10
-	}
-	usage := Usage{CPU: cpuOf(t, pid), Resident: bytesOf("VmRSS:"), PeakResident: bytesOf("VmHWM:")}
-	descriptors, err := filepath.Glob(dir + "fdinfo/*")
-	Must(t, err)
-	usage.Descriptors = len(descriptors)
-	for _, path := range descriptors {
-		info, _ := os.ReadFile(path) // It may have been closed since.
-		usage.Watches += strings.Count(string(info), "inotify wd:")
-	}
-	return usage
+	AwaitAtLeast(p.t, 2*time.Minute, p.Metric, want, metric, labels...)
 }

@@ -5,11 +5,11 @@ package history_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -41,24 +41,6 @@ func wantWhole(t *testing.T, config, pod string, count int) {
 	}
 }
 
-// watcher is a tally that can be read while it is written.
-type watcher struct {
-	mu    sync.Mutex
-	tally lines.Tally
-}
-
-func (w *watcher) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.tally.Write(p)
-}
-
-func (w *watcher) whole(count int) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.tally.Whole(count)
-}
-
 func TestFollowingAcrossAHundredRotationsAndReadingThemBack(t *testing.T) {
 	config := cluster.Settings(t, cluster.KeepAll+"containerLogMaxSize: 2Mi\ncontainerLogCompressDelay: 0s")
 	agent := cluster.LaunchAgent(t, config)
@@ -66,14 +48,24 @@ func TestFollowingAcrossAHundredRotationsAndReadingThemBack(t *testing.T) {
 	load := cluster.Load{Name: "followed", Args: []string{"-rate=6"}, Held: true}
 	cluster.StartLoads(t, load)
 
-	var followed watcher
+	output, err := os.Create(filepath.Join(t.TempDir(), "followed"))
+	program.Must(t, err)
+	defer output.Close()
 	command := logs(t, config, "default/followed", "-f")
-	command.Stdout = &followed
+	command.Stdout = output
 	follower := program.StartCommand(t, command)
 	load.Release(t)
 	agent.AwaitMetric(101, "sweepd_rotations_total")
 	last := load.Finish(t)
-	program.Eventually(t, time.Minute, func() error { return followed.whole(last) })
+	unread, err := os.Open(output.Name())
+	program.Must(t, err)
+	defer unread.Close()
+	var followed lines.Tally
+	program.Eventually(t, time.Minute, func() error {
+		_, err := io.Copy(&followed, unread)
+		program.Must(t, err)
+		return followed.Whole(last)
+	})
 	follower.Stop(syscall.SIGINT)
 	if said := follower.Log.String(); said != "" {
 		t.Errorf("sweepd logs -f said: %s", said)

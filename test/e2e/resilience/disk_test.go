@@ -4,7 +4,6 @@ package resilience_test
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -26,8 +25,7 @@ const smallLimit = 256 << 10
 
 // settingsFor leaves out resyncs, so that the agent must notice by itself.
 func settingsFor(runtime *embedded.Runtime) string {
-	return fmt.Sprintf("containerRuntimeEndpoint: %s\npodLogsDir: %s\ncontainerLogMaxSize: 256Ki\ncontainerLogCompressDelay: 0s\ncontainerLogMonitorInterval: 1h\n",
-		runtime.Socket, runtime.PodLogs)
+	return runtime.Settings() + "containerLogMaxSize: 256Ki\ncontainerLogCompressDelay: 0s\ncontainerLogMonitorInterval: 1h\n"
 }
 
 // onSmallDisk starts a runtime whose logs are on a filesystem of 16 MiB.
@@ -62,22 +60,6 @@ func awaitRotated(t *testing.T, c *embedded.Container, suffixes ...string) (path
 		return nil
 	})
 	return paths
-}
-
-// fill brings about that many rotations, and returns the number of the last line.
-func fill(t *testing.T, c *embedded.Container, rotations int) (last int) {
-	t.Helper()
-	for range rotations {
-		last = c.Print(smallLimit)
-		program.Eventually(t, time.Minute, func() error {
-			info, err := os.Stat(c.Path)
-			if err == nil && info.Size() > 0 {
-				err = errors.New(c.Path + " is not rotated")
-			}
-			return err
-		})
-	}
-	return last
 }
 
 func TestAFullDiskStopsOnlyCompression(t *testing.T) {
@@ -130,8 +112,8 @@ func TestTheFloorOfFreeSpace(t *testing.T) {
 	runtime := onSmallDisk(t)
 	agent := cluster.StartAgent(t, settingsFor(runtime)+cluster.KeepAll+"nodeLogMinFree: 75%\ncontainerLogCompressionLevel: 0")
 	quiet, noisy := runtime.Run(embedded.Spec{Pod: "quiet"}), runtime.Run(embedded.Spec{Pod: "noisy"})
-	last := fill(t, quiet, 3)
-	fill(t, noisy, 24)
+	last := quiet.Fill(t, smallLimit, 3)
+	noisy.Fill(t, smallLimit, 24)
 	program.Eventually(t, time.Minute, func() error {
 		if free := freeOn(t, runtime); free < 12<<20 {
 			return fmt.Errorf("only %d bytes are free", free)

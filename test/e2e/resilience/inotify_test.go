@@ -34,7 +34,7 @@ func TestWithoutInotifyTimersDoTheWork(t *testing.T) {
 			agent.Log.Await(t, "cannot use inotify")
 
 			for _, c := range []*embedded.Container{runtime.Run(embedded.Spec{Pod: "late"}), early} {
-				lines.AwaitWhole(t, lines.Read, c.Path, fill(t, c, 2))
+				lines.AwaitWhole(t, lines.Read, c.Path, c.Fill(t, smallLimit, 2))
 			}
 			agent.AwaitMetric(1, "sweepd_watch_fallbacks_total")
 		})

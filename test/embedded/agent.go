@@ -1,0 +1,36 @@
+package embedded
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// Settings returns the lines of an agent's configuration that confine it to this runtime and its logs.
+func (r *Runtime) Settings() string {
+	return fmt.Sprintf("containerRuntimeEndpoint: %s\npodLogsDir: %s\n", r.Socket, r.PodLogs)
+}
+
+// AwaitEmpty waits until the container has a fresh live file.
+func (c *Container) AwaitEmpty(t program.T) {
+	t.Helper()
+	program.Eventually(t, 30*time.Second, func() error {
+		info, err := os.Stat(c.Path)
+		if err == nil && info.Size() > 0 {
+			err = fmt.Errorf("%s has %d bytes", c.Path, info.Size())
+		}
+		return err
+	})
+}
+
+// Fill has an agent with that limit rotate the log so many times, and returns the number of the last line.
+func (c *Container) Fill(t program.T, limit, rotations int) (last int) {
+	t.Helper()
+	for range rotations {
+		last = c.Print(limit)
+		c.AwaitEmpty(t)
+	}
+	return last
+}
