@@ -20,7 +20,7 @@ type cost struct {
 }
 
 func costOf(t program.T, pod chart.Pod, during func()) cost {
-	pid := containerPID(t, pod)
+	pid := pod.PID(t)
 	c := cost{criCalls: -pod.Metric(t, "sweepd_cri_requests_total"), apiCalls: -pod.Metric(t, "sweepd_agent_api_requests_total")}
 	start, before := time.Now(), program.UsageOf(t, pid)
 	during()

@@ -22,15 +22,6 @@ import (
 const (
 	leaseTTL       = 2 * time.Second
 	expirySettings = `{expiry: {resources: [configmaps, deployments.apps, namespaces, widgets.example.com]}, cleanupJobs: {defaultImage: "` + cluster.Busybox + `"}}`
-	widgetCRD      = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: widgets, kind: Widget}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
 	deploymentSpec = `
 spec:
   selector: {matchLabels: {app: web}}
@@ -56,7 +47,7 @@ type leased struct {
 
 // benchExpiry measures how late objects of four kinds go, and how late 100 go while two cleanup Jobs are in trouble.
 func benchExpiry(t program.T) {
-	cluster.Apply(t, widgetCRD)
+	cluster.Kind{Group: "example.com", Version: "v1", Name: "Widget", Namespaced: true}.Define(t)
 	chart.Install(t, fmt.Sprintf(controllerValues, expirySettings))
 	controller := chart.Pods(t, chart.Controller)[0]
 	controller.AwaitMetric(t, 1, "sweepd_resource_available", `resource="widgets.example.com"`)

@@ -41,7 +41,7 @@ func benchObjects(t program.T) {
 	controller := chart.Pods(t, chart.Controller)[0]
 	controller.AwaitMetric(t, float64(count), "sweepd_cached_objects")
 	leasing := probeExpiries(t, api, "leasing", func(int) bool { return controller.Metric(t, "sweepd_workqueue_depth") > 10 })
-	pid := containerPID(t, controller)
+	pid := controller.PID(t)
 	spent, since := program.UsageOf(t, pid).CPU, time.Now()
 	settled := probeExpiries(t, api, "settled", func(round int) bool { return round < 100 })
 	usage := program.UsageOf(t, pid)
@@ -88,13 +88,4 @@ func probeExpiries(t program.T, api kubernetes.Interface, namespace string, more
 		late = append(late, jobs.Await(t, name).At.Sub(due), configMaps.Await(t, name).At.Sub(due))
 	}
 	return late
-}
-
-func containerPID(t program.T, pod chart.Pod) int {
-	id := chart.Kubectl(t, "get", "pod", pod.Name, "--output=jsonpath={.status.containerStatuses[0].containerID}")
-	_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
-	var pid int
-	_, err := fmt.Sscan(rest, &pid)
-	program.Must(t, err)
-	return pid
 }

@@ -19,7 +19,7 @@ const (
 func benchSoak(t program.T) {
 	chart.Install(t, soakValues)
 	pod := chart.Pods(t, chart.Agent)[0]
-	pid := containerPID(t, pod)
+	pid := pod.PID(t)
 	cluster.StartLoads(t, cluster.Loads("resident", 10)...)
 
 	names := []string{"Resident MiB", "Descriptors", "Watches", "Goroutines"}

@@ -2,7 +2,6 @@
 package chart
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -52,6 +53,19 @@ func Render(t program.T, values string) (string, error) {
 	return program.Try(values, "helm", "template", Release, Dir(t), "--namespace", Namespace, "--kube-version=1.34.0", "--values", "-")
 }
 
+// Objects is Render for values that are valid, with each manifest read into an O.
+func Objects[O any](t program.T, values string) (objects []O) {
+	t.Helper()
+	manifests, err := Render(t, values)
+	program.Must(t, err)
+	for manifest := range strings.SplitSeq(manifests, "\n---\n") {
+		var object O
+		program.Must(t, yaml.Unmarshal([]byte(manifest), &object))
+		objects = append(objects, object)
+	}
+	return objects
+}
+
 // Install installs the release, or upgrades it to exactly these values, and waits until its pods are Ready.
 // A change of settings alone restarts no pod: it is on its way to them when Install returns.
 func Install(t program.T, values string) {
@@ -87,50 +101,4 @@ func Uninstall(t program.T) {
 func Kubectl(t program.T, args ...string) string {
 	t.Helper()
 	return program.Run(t, "kubectl", append([]string{"--namespace", Namespace}, args...)...)
-}
-
-// Pod is a running pod of the release.
-type Pod struct {
-	Name string
-	// URL is where it serves its metrics and probes.
-	URL string
-}
-
-// Pods returns the pods of Agent or Controller that run and are not being deleted.
-func Pods(t program.T, component string) []Pod {
-	t.Helper()
-	var list struct {
-		Items []struct {
-			Metadata struct{ Name, DeletionTimestamp string }
-			Spec     struct {
-				Containers []struct{ Ports []struct{ ContainerPort int } }
-			}
-			Status struct{ PodIP string }
-		}
-	}
-	listing := Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/component="+component, "--field-selector=status.phase=Running", "--output=json")
-	program.Must(t, json.Unmarshal([]byte(listing), &list))
-	var pods []Pod
-	for _, item := range list.Items {
-		if item.Metadata.DeletionTimestamp == "" {
-			url := fmt.Sprintf("http://%s:%d", item.Status.PodIP, item.Spec.Containers[0].Ports[0].ContainerPort)
-			pods = append(pods, Pod{Name: item.Metadata.Name, URL: url})
-		}
-	}
-	return pods
-}
-
-// Metric scrapes the pod and returns program.Sum.
-func (p Pod) Metric(t program.T, metric string, labels ...string) float64 {
-	t.Helper()
-	page, err := program.Get(p.URL + "/metrics")
-	program.Must(t, err)
-	return program.Sum(page, metric, labels...)
-}
-
-// AwaitMetric waits until Metric is at least want.
-func (p Pod) AwaitMetric(t program.T, want float64, metric string, labels ...string) {
-	t.Helper()
-	read := func(metric string, labels ...string) float64 { return p.Metric(t, metric, labels...) }
-	program.AwaitAtLeast(t, 2*time.Minute, read, want, metric, labels...)
 }

@@ -52,10 +52,10 @@ func Kubectl(t program.T, args ...string) string {
 	return program.Run(t, "kubectl", args...)
 }
 
-// Apply creates or updates the objects of a manifest.
-func Apply(t program.T, manifest string) {
+// Apply creates or updates the objects of a manifest. The flags are kubectl's.
+func Apply(t program.T, manifest string, flags ...string) {
 	t.Helper()
-	_, err := program.Try(manifest, "kubectl", "apply", "-f", "-")
+	_, err := program.Try(manifest, "kubectl", append([]string{"apply", "-f", "-"}, flags...)...)
 	program.Must(t, err)
 }
 

@@ -28,22 +28,10 @@ import (
 // defineKinds installs a cluster-scoped CRD for each KIND.GROUP.
 func defineKinds(t *testing.T, kinds ...string) {
 	t.Helper()
-	manifest := ""
 	for _, name := range kinds {
 		kind := schema.ParseGroupKind(name)
-		manifest += fmt.Sprintf(`---
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[1]ss.%[2]s}
-spec:
-  group: %[2]s
-  scope: Cluster
-  names: {kind: %[3]s, plural: %[1]ss}
-  versions: [{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-`, strings.ToLower(kind.Kind), kind.Group, kind.Kind)
+		cluster.Kind{Group: kind.Group, Version: "v2", Name: kind.Kind}.Define(t)
 	}
-	cluster.Apply(t, manifest)
-	cluster.Kubectl(t, "wait", "--for=condition=Established", "crd", "--all")
 }
 
 func objects(t *testing.T, name string) dynamic.ResourceInterface {

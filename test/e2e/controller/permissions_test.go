@@ -11,15 +11,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// TestPermissionsFollowSettings reads the rendered settings as the program does, and holds the rendered roles to them.
-func TestPermissionsFollowSettings(t *testing.T) {
+// TestPermissionsFollowTheSettings reads the rendered settings as the program does, and holds the rendered roles to them.
+func TestPermissionsFollowTheSettings(t *testing.T) {
 	const sweeping = "resources: [{resource: ciliumnodes.cilium.io}]"
 	// Each feature stands alone, so that no other's permissions hide its own.
 	off := map[string]string{"finishedJobs": "{ttlAfterSucceeded: 0s, ttlAfterFailed: 0s}", "retries": "{maxAttempts: 0}"}
@@ -72,20 +71,18 @@ func sweeps(c config.Controller) bool {
 
 func checkPermissions(t *testing.T, values string) (settings config.Controller) {
 	t.Helper()
-	manifests, err := chart.Render(t, "controller: {enabled: true, config: {"+values+"}}")
-	program.Must(t, err)
+	type manifest struct {
+		Metadata metav1.ObjectMeta
+		Data     map[string]string
+		Rules    []rbacv1.PolicyRule
+	}
 	granted := map[string]bool{}
-	for document := range strings.SplitSeq(manifests, "\n---\n") {
-		var object struct {
-			Metadata metav1.ObjectMeta
-			Data     map[string]string
-			Rules    []rbacv1.PolicyRule
-		}
-		program.Must(t, yaml.Unmarshal([]byte(document), &object))
+	for _, object := range chart.Objects[manifest](t, "controller: {enabled: true, config: {"+values+"}}") {
 		if !strings.HasPrefix(object.Metadata.Name, "sweepd-controller") {
 			continue
 		}
 		if file, found := object.Data["controller.yaml"]; found {
+			var err error
 			settings, err = config.Source[config.Controller]{Defaults: config.DefaultController}.Parse([]byte(file))
 			program.Must(t, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sweepd/sweepd/test/batch"
-	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -210,8 +210,7 @@ func testLeaderKilled(t *testing.T) {
 	inRegular.awaitRuns(t, "0")
 	passing.awaitRuns(t, "0")
 
-	container := chart.Kubectl(t, "get", "pod", leader(t).Name, "--output=jsonpath={.status.containerStatuses[0].containerID}")
-	program.Run(t, "ctr", "-n", "k8s.io", "tasks", "kill", "--signal=SIGKILL", strings.TrimPrefix(container, "containerd://"))
+	program.Must(t, syscall.Kill(leader(t).PID(t), syscall.SIGKILL))
 	// These end, and the regular ones are pruned, while the Lease runs out.
 	inRetry.release(t, "1")
 	inRegular.release(t, "0")

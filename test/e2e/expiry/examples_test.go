@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/manual"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -24,8 +25,7 @@ func webhookExample(s *scene) {
 	if !strings.Contains(string(manifest), placeholder) {
 		s.Fatal("the example has another URL than the one that the test replaces")
 	}
-	_, err = program.Try(strings.ReplaceAll(string(manifest), placeholder, s.url+"/expired"), "kubectl", "-n", s.namespace, "apply", "-f", "-")
-	program.Must(s, err)
+	cluster.Apply(s, strings.ReplaceAll(string(manifest), placeholder, s.url+"/expired"), "-n", s.namespace)
 	o := s.find(configMaps, "trial-settings")
 	o.annotate("ttl=1s")
 	o.awaitGone()
@@ -61,11 +61,9 @@ func examplesAreAccepted(s *scene) {
 
 // manualWorks runs the manual's commands in the order of the page. The last shows the script's output.
 func manualWorks(s *scene) {
-	page, err := os.ReadFile(filepath.Join(program.Root(s), "docs", "expiry.md"))
-	program.Must(s, err)
 	var output string
-	for _, command := range regexp.MustCompile("(?m)(?:^|`)kubectl ([^`\n]+)").FindAllSubmatch(page, -1) {
-		output = program.Run(s, "sh", "-c", "kubectl --namespace "+s.namespace+" "+string(command[1]))
+	for _, command := range regexp.MustCompile("(?m)(?:^|`)kubectl ([^`\n]+)").FindAllStringSubmatch(manual.Page(s, "expiry.md"), -1) {
+		output = program.Run(s, "sh", "-c", "kubectl --namespace "+s.namespace+" "+command[1])
 	}
 	if output != "ConfigMap trial expired\n" {
 		s.Errorf("the last command printed %q", output)

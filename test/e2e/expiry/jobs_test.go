@@ -57,8 +57,7 @@ wget -qO- --post-file report $test/variables`)
 // This Job also shows the defaults: nobody waits for it, it has no token, and it is counted all the same.
 func secretStaysSecret(s *scene) {
 	script := s.script("report", `wget -qO- --post-data "$(env; ls /var/run/secrets/*/* 2>&1)" "$test/secret?wait"`)
-	_, err := program.Try("{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {password: swordfish}}", "kubectl", "-n", s.namespace, "apply", "-f", "-")
-	program.Must(s, err)
+	cluster.Apply(s, "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {password: swordfish}}", "-n", s.namespace)
 	o := s.find(secrets, "key")
 	o.annotate("ttl=1s", script)
 	s.Logf("went %s late", o.awaitExpiry())

@@ -23,19 +23,10 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec: {terminationGracePeriodSeconds: 1, containers: [{name: web, image: ` + cluster.Busybox + `}]}`
-	widgetDefinition = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Cluster
-  names: {plural: widgets, kind: Widget}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
 )
 
 func kindsExpire(s *scene) {
-	cluster.Apply(s, widgetDefinition)
+	cluster.Kind{Group: widgets.Group, Version: widgets.Version, Name: "Widget"}.Define(s)
 	deployment := s.in("default").create(deployments, deploymentManifest, "web")
 	deployment.awaitPods("app=web", 1)
 	s.awaitMetric(1, "sweepd_resource_available", `resource="widgets.example.com"`)

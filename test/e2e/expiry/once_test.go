@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
+	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,15 +46,12 @@ func oneJobAcrossAKill(s *scene) {
 	}
 
 	// Stopped first, it cannot be restarted before the two Jobs have ended without it.
-	container := chart.Kubectl(s, "get", "pod", chart.Pods(s, chart.Controller)[0].Name, "-o=jsonpath={.status.containerStatuses[0].containerID}")
-	signal := func(name string) {
-		program.Run(s, "ctr", "-n", "k8s.io", "tasks", "kill", "--signal", name, strings.TrimPrefix(container, "containerd://"))
-	}
-	signal("SIGSTOP")
+	controller := chart.Pods(s, chart.Controller)[0].PID(s)
+	program.Must(s, syscall.Kill(controller, syscall.SIGSTOP))
 	endsUnseen.openGate()
 	vanishesUnseen.openGate()
 	vanishesUnseen.awaitJob().awaitGone()
-	signal("SIGKILL")
+	program.Must(s, syscall.Kill(controller, syscall.SIGKILL))
 
 	endsUnseen.awaitGone()
 	endsUnseen.awaitEvent("Normal CleanupJobCompleted", "succeeded")

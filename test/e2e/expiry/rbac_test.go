@@ -9,10 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/sweepd/sweepd/test/chart"
-	"github.com/sweepd/sweepd/test/program"
 )
 
 func TestPermissionsFollowTheSettings(t *testing.T) {
@@ -31,13 +29,10 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		listed + ", cleanupJobs: {enabled: false}": expiring,
 		listed + ", dryRun: true":                  reading,
 	} {
-		manifests, err := chart.Render(t, "controller: {enabled: true, config: {"+settings+"}}")
-		program.Must(t, err)
 		var got []string
-		for manifest := range strings.SplitSeq(manifests, "\n---\n") {
-			var role rbacv1.ClusterRole
-			if strings.Contains(manifest, "templates/expiry-rbac.yaml") {
-				program.Must(t, yaml.Unmarshal([]byte(manifest), &role))
+		for _, role := range chart.Objects[rbacv1.ClusterRole](t, "controller: {enabled: true, config: {"+settings+"}}") {
+			if !strings.HasSuffix(role.Name, "-expiry") {
+				continue
 			}
 			for _, rule := range role.Rules {
 				got = append(got, fmt.Sprintf("%q %v %v", rule.APIGroups, rule.Resources, rule.Verbs))

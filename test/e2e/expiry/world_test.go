@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,9 +22,9 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/clientcmd"
 	watchtools "k8s.io/client-go/tools/watch"
 
+	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -60,9 +59,8 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	program.Must(t, err)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config := batch.Config(t)
+	config.WarningHandler = rest.NoWarnings{}
 	w := &world{
 		typed: kubernetes.NewForConfigOrDie(config), dynamic: dynamic.NewForConfigOrDie(config), metadata: metadata.NewForConfigOrDie(config),
 		seen: map[types.UID]sighting{}, calls: map[string][]string{}, gates: map[string]chan struct{}{},

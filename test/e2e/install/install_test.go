@@ -39,7 +39,7 @@ const kubeletNames = ".????????-??????"
 func TestTheLifeOfARelease(t *testing.T) {
 	chart.Install(t, limited("4Mi"))
 	agent := chart.Pods(t, chart.Agent)[0]
-	checkConfinement(t)
+	checkConfinement(t, agent)
 	if version := chart.Kubectl(t, "exec", "daemonset/sweepd", "--", "sweepd", "version"); !strings.HasPrefix(version, "sweepd test ") {
 		t.Errorf("the version is %q", version)
 	}
@@ -97,16 +97,8 @@ func TestTheLifeOfARelease(t *testing.T) {
 }
 
 // checkConfinement asks the kernel, not the manifest.
-func checkConfinement(t *testing.T) {
-	names, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	index := slices.IndexFunc(names, func(name string) bool {
-		command, _ := os.ReadFile(name)
-		return string(command) == "sweepd\x00agent\x00"
-	})
-	if index < 0 {
-		t.Fatal("no agent runs")
-	}
-	proc := filepath.Dir(names[index])
+func checkConfinement(t *testing.T, agent chart.Pod) {
+	proc := fmt.Sprint("/proc/", agent.PID(t))
 	for file, wants := range map[string][]string{
 		"status":    {"Uid:\t0\t", "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"},
 		"mountinfo": {" / / ro,", " /run/containerd ro,", " /var/log rw,"},

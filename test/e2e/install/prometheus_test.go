@@ -18,7 +18,7 @@ import (
 
 // startPrometheus scrapes as the Prometheus Operator would for the chart's PodMonitor, and loads the alerts.
 func startPrometheus(t *testing.T) string {
-	monitor := find(render(t, "podMonitor: {enabled: true}"), "PodMonitor").Spec
+	monitor := find(chart.Objects[object](t, "podMonitor: {enabled: true}"), "PodMonitor").Spec
 	endpoint := monitor.PodMetricsEndpoints[0]
 	var selector []string
 	for key, value := range monitor.Selector.MatchLabels {

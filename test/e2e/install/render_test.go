@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/manual"
@@ -33,18 +31,6 @@ type object struct {
 			Spec struct{ AutomountServiceAccountToken bool }
 		}
 	}
-}
-
-func render(t *testing.T, values string) (objects []object) {
-	t.Helper()
-	text, err := chart.Render(t, values)
-	program.Must(t, err)
-	for document := range strings.SplitSeq(text, "\n---\n") {
-		var o object
-		program.Must(t, yaml.Unmarshal([]byte(document), &o))
-		objects = append(objects, o)
-	}
-	return objects
 }
 
 // find returns the first object of that kind, or a zero one.
@@ -70,7 +56,7 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		{"{gc: {interval: 1d}, report: {interval: 0s}}", true, false},
 		{"{gc: {interval: 0}, report: {interval: 0h0m}, containerLogMaxSize: 20000000}", false, false},
 	} {
-		objects := render(t, "agent: {config: "+test.config+"}")
+		objects := chart.Objects[object](t, "agent: {config: "+test.config+"}")
 		settings, err := config.Source[config.Agent]{Defaults: config.DefaultAgent}.Parse([]byte(find(objects, "ConfigMap").Data["config.yaml"]))
 		program.Must(t, err)
 		granted, want := "", ""

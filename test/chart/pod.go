@@ -1,0 +1,67 @@
+package chart
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// Pod is a running pod of the release.
+type Pod struct {
+	Name string
+	// URL is where it serves its metrics and probes.
+	URL string
+}
+
+// Pods returns the pods of Agent or Controller that run and are not being deleted.
+func Pods(t program.T, component string) []Pod {
+	t.Helper()
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name, DeletionTimestamp string }
+			Spec     struct {
+				Containers []struct{ Ports []struct{ ContainerPort int } }
+			}
+			Status struct{ PodIP string }
+		}
+	}
+	listing := Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/component="+component, "--field-selector=status.phase=Running", "--output=json")
+	program.Must(t, json.Unmarshal([]byte(listing), &list))
+	var pods []Pod
+	for _, item := range list.Items {
+		if item.Metadata.DeletionTimestamp == "" {
+			url := fmt.Sprintf("http://%s:%d", item.Status.PodIP, item.Spec.Containers[0].Ports[0].ContainerPort)
+			pods = append(pods, Pod{Name: item.Metadata.Name, URL: url})
+		}
+	}
+	return pods
+}
+
+// Metric scrapes the pod and returns program.Sum.
+func (p Pod) Metric(t program.T, metric string, labels ...string) float64 {
+	t.Helper()
+	page, err := program.Get(p.URL + "/metrics")
+	program.Must(t, err)
+	return program.Sum(page, metric, labels...)
+}
+
+// AwaitMetric waits until Metric is at least want.
+func (p Pod) AwaitMetric(t program.T, want float64, metric string, labels ...string) {
+	t.Helper()
+	read := func(metric string, labels ...string) float64 { return p.Metric(t, metric, labels...) }
+	program.AwaitAtLeast(t, 2*time.Minute, read, want, metric, labels...)
+}
+
+// PID returns the node's ID for the pod's process.
+func (p Pod) PID(t program.T) (pid int) {
+	t.Helper()
+	id := Kubectl(t, "get", "pod", p.Name, "--output=jsonpath={.status.containerStatuses[0].containerID}")
+	_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
+	if _, err := fmt.Sscan(rest, &pid); err != nil || pid <= 0 {
+		t.Fatalf("the container %q of %s has no process: %v", id, p.Name, err)
+	}
+	return pid
+}
