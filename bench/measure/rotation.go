@@ -121,7 +121,7 @@ func compete(t program.T, c contender, inspect func([]cluster.Load)) showing {
 		inspect(loads)
 	}
 
-	flood.Release(t)
+	cluster.Release(t, flood)
 	flood.Printed(t)
 	time.Sleep(time.Second)
 	s.flood = takeStock(t, flood)

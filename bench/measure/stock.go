@@ -39,7 +39,7 @@ func takeStock(t program.T, loads ...cluster.Load) (total stock) {
 				if err != nil {
 					return err
 				}
-				file := lines.File{Path: path, Size: int64(len(content)), Stored: stored, Live: path == load.Live(t)}
+				file := lines.File{Path: path, Size: int64(len(content)), Live: path == load.Live(t)}
 				one.files, one.found = append(one.files, file), one.found+bytes.Count(content, []byte(" stdout F "))
 				if strings.HasSuffix(path, ".gz") {
 					one.compressed, one.stored = one.compressed+file.Size, one.stored+stored

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -31,27 +30,4 @@ func StartAgent(t program.T, settings string) *program.Process {
 	agent := LaunchAgent(t, Settings(t, settings))
 	agent.AwaitReady()
 	return agent
-}
-
-// Live returns the path of the live log file of the container's first run.
-func (l Load) Live(t program.T) string {
-	t.Helper()
-	return filepath.Join(l.Dir(t), "0.log")
-}
-
-// Loads returns count held pods that are alike.
-func Loads(name string, count int, args ...string) []Load {
-	loads := make([]Load, count)
-	for i := range loads {
-		loads[i] = Load{Name: name + "-" + strconv.Itoa(i), Args: args, Held: true}
-	}
-	return loads
-}
-
-// Release lets held pods print.
-func Release(t program.T, loads ...Load) {
-	t.Helper()
-	for _, load := range loads {
-		load.Release(t)
-	}
 }

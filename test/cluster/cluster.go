@@ -59,16 +59,6 @@ func Apply(t program.T, manifest string, flags ...string) {
 	program.Must(t, err)
 }
 
-// LoadImage gives the node an image with busybox and the module's packages, built, in /bin.
-func LoadImage(t program.T, name string, packages ...string) {
-	t.Helper()
-	args := []string{name}
-	for _, pkg := range packages {
-		args = append(args, program.Build(t, pkg))
-	}
-	program.Run(t, "load-image", args...)
-}
-
 // PID returns the process ID of a component, such as kubelet, containerd or kube-apiserver.
 func PID(t program.T, component string) int {
 	t.Helper()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -28,18 +29,27 @@ type Load struct {
 	Held bool
 }
 
+// Loads returns count held pods that are alike.
+func Loads(name string, count int, args ...string) []Load {
+	loads := make([]Load, count)
+	for i := range loads {
+		loads[i] = Load{Name: name + "-" + strconv.Itoa(i), Args: args, Held: true}
+	}
+	return loads
+}
+
 func (l Load) control() string { return filepath.Join(Dir(), "load", l.Name) }
 
 // StartLoads creates the pods and waits until each has its log file. They are deleted when the test ends.
 func StartLoads(t program.T, loads ...Load) {
 	t.Helper()
-	loadImageOnce.Do(func() { LoadImage(t, loadImage, "bench/loadgen") })
+	loadImageOnce.Do(func() { program.Run(t, "load-image", loadImage, program.Build(t, "bench/loadgen")) })
 	var manifest strings.Builder
 	for _, load := range loads {
 		program.Must(t, os.RemoveAll(load.control()))
 		program.Must(t, os.MkdirAll(load.control(), 0o755))
 		if !load.Held {
-			load.Release(t)
+			Release(t, load)
 		}
 		command, err := json.Marshal(append([]string{"loadgen", "-control=/control"}, load.Args...))
 		program.Must(t, err)
@@ -75,10 +85,12 @@ func DeleteLoads(t program.T, loads ...Load) {
 	Kubectl(t, args...)
 }
 
-// Release lets a held pod print.
-func (l Load) Release(t program.T) {
+// Release lets held pods print.
+func Release(t program.T, loads ...Load) {
 	t.Helper()
-	program.Must(t, os.WriteFile(filepath.Join(l.control(), "start"), nil, 0o644))
+	for _, load := range loads {
+		program.Must(t, os.WriteFile(filepath.Join(load.control(), "start"), nil, 0o644))
+	}
 }
 
 // Finish makes the pod stop printing, and returns Printed.
@@ -106,4 +118,10 @@ func (l Load) Dir(t program.T) (dir string) {
 		return nil
 	})
 	return dir
+}
+
+// Live returns the path of the live log file of the container's first run.
+func (l Load) Live(t program.T) string {
+	t.Helper()
+	return filepath.Join(l.Dir(t), "0.log")
 }

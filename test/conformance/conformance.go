@@ -27,8 +27,8 @@ type Runtime struct {
 	Socket string
 	// Image has sh.
 	Image string
-	// ReplacesOnReopen and RefusesReopen say how it differs from containerd.
-	ReplacesOnReopen, RefusesReopen bool
+	// replacesOnReopen and refusesReopen say how it differs from containerd.
+	replacesOnReopen, refusesReopen bool
 }
 
 // subject is one container in a sandbox of its own.
@@ -119,7 +119,7 @@ func (r Runtime) Run(t *testing.T) {
 			t.Errorf("the log path is %q", status.LogPath)
 		}
 	})
-	if r.RefusesReopen {
+	if r.refusesReopen {
 		t.Run("reopening is refused and the log is a symlink", func(t *testing.T) {
 			s := r.create(t, "2.log", "sleep 100").start()
 			s.wantRefusal(s.ReopenLog(t.Context(), s.id))
@@ -134,7 +134,7 @@ func (r Runtime) Run(t *testing.T) {
 		s.awaitContent(s.path, "early")
 		program.Must(t, s.ReopenLog(t.Context(), s.id))
 		content, err := os.ReadFile(s.path)
-		if kept := strings.Contains(string(content), "early"); err != nil || kept == r.ReplacesOnReopen {
+		if kept := strings.Contains(string(content), "early"); err != nil || kept == r.replacesOnReopen {
 			t.Errorf("kept = %t, error = %v", kept, err)
 		}
 	})

@@ -32,8 +32,8 @@ const (
 	Dockerd Flavour = "cri-dockerd"
 )
 
-// ReopenHook stands between a ReopenContainerLog call and its effect, to stage a fault.
-type ReopenHook func(ctx context.Context, id string, reopen func() error) error
+// reopenHook stands between a ReopenContainerLog call and its effect, to stage a fault.
+type reopenHook func(ctx context.Context, id string, reopen func() error) error
 
 // Runtime is a running embedded runtime.
 type Runtime struct {
@@ -44,7 +44,7 @@ type Runtime struct {
 	t        program.T
 	flavour  Flavour
 	private  string
-	hook     atomic.Pointer[ReopenHook]
+	hook     atomic.Pointer[reopenHook]
 	server   *grpc.Server
 	listener net.Listener
 	closing  sync.WaitGroup
@@ -118,7 +118,7 @@ func (r *Runtime) listen() {
 }
 
 // OnReopen sets the hook, or removes it if that is nil.
-func (r *Runtime) OnReopen(hook ReopenHook) { r.hook.Store(&hook) }
+func (r *Runtime) OnReopen(hook reopenHook) { r.hook.Store(&hook) }
 
 func (r *Runtime) all() []*Container {
 	r.mu.Lock()

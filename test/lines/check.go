@@ -64,9 +64,9 @@ func (t *Tally) Whole(count int) error {
 // File is one of a container's log files.
 type File struct {
 	Path string
-	// Size is what it holds, and Stored what it takes on disk.
-	Size, Stored int64
-	Live, Gzip   bool
+	// Size is what it holds, once unpacked.
+	Size int64
+	Live bool
 }
 
 // Disk is what Read found.
@@ -126,14 +126,14 @@ func read(live string, byTime bool) (Disk, error) {
 }
 
 func eachRecord(path string, visit func(fields [][]byte) bool) (File, error) {
-	file := File{Path: path, Gzip: strings.HasSuffix(path, ".gz")}
+	file := File{Path: path}
 	opened, err := os.Open(path)
 	if err != nil {
 		return file, err
 	}
 	defer opened.Close()
 	var source io.Reader = opened
-	if file.Gzip {
+	if strings.HasSuffix(path, ".gz") {
 		if source, err = gzip.NewReader(bufio.NewReaderSize(opened, 64<<10)); err != nil {
 			return file, err
 		}
@@ -141,8 +141,7 @@ func eachRecord(path string, visit func(fields [][]byte) bool) (File, error) {
 	for reader := bufio.NewReaderSize(source, 256<<10); ; {
 		line, err := reader.ReadSlice('\n')
 		if errors.Is(err, io.EOF) && len(line) == 0 {
-			file.Stored, err = opened.Seek(0, io.SeekCurrent)
-			return file, err
+			return file, nil
 		}
 		fields := bytes.SplitN(line, []byte(" "), 4)
 		if err != nil || len(fields) != 4 {

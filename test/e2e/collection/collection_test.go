@@ -236,7 +236,7 @@ func apiServerStopped(t *testing.T, agent chart.Pod, loud cluster.Load) {
 	program.Must(t, os.WriteFile(filepath.Join(orphan, "0.log"), []byte("\n"), 0o644))
 	before := slices.Concat(traces(t, "orphan"), traces(t, "three"), traces(t, "keep-"))
 
-	loud.Release(t)
+	cluster.Release(t, loud)
 	agent.AwaitMetric(t, 3, "sweepd_rotations_total")
 	awaitPasses(t, agent, 2)
 	files := lines.AwaitWhole(t, lines.Read, loud.Live(t), loud.Finish(t)).Files

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package expiry_test runs the controller from the chart, with the chart's permissions, against real objects and Jobs.
-package expiry_test
+// Package expiry runs the controller from the chart, with the chart's permissions, against real objects and Jobs.
+package expiry
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package expiry_test
+package expiry
 
 import (
 	"fmt"

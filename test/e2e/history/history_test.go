@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package history_test reads real containers' logs back with `sweepd logs`, while they run and after they are gone.
-package history_test
+// Package history reads real containers' logs back with `sweepd logs`, while they run and after they are gone.
+package history
 
 import (
 	"fmt"
@@ -54,7 +54,7 @@ func TestFollowingAcrossAHundredRotationsAndReadingThemBack(t *testing.T) {
 	command := logs(t, config, "default/followed", "-f")
 	command.Stdout = output
 	follower := program.StartCommand(t, command)
-	load.Release(t)
+	cluster.Release(t, load)
 	agent.AwaitMetric(101, "sweepd_rotations_total")
 	last := load.Finish(t)
 	unread, err := os.Open(output.Name())

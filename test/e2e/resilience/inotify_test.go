@@ -1,6 +1,6 @@
 //go:build e2e
 
-package resilience_test
+package resilience
 
 import (
 	"fmt"

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package resilience_test kills the agent, sets the kubelet against it, and takes the disk and inotify from it.
-package resilience_test
+// Package resilience kills the agent, sets the kubelet against it, and takes the disk and inotify from it.
+package resilience
 
 import (
 	"os"

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package rotation_test
+package rotation
 
 import (
 	"fmt"
@@ -39,7 +39,7 @@ func TestAFloodStaysInTheNodesBudgetAndCostsAQuietPodNothing(t *testing.T) {
 	cluster.StartLoads(t, quiet, flood)
 	files := len(cluster.WholeFiles(t, lines.Read, quiet))
 
-	flood.Release(t)
+	cluster.Release(t, flood)
 	var most int64
 	for deadline := time.Now().Add(2 * time.Minute); agent.Metric("sweepd_dropped_bytes_total", `reason="node_max_size"`) < 3*budget; {
 		if time.Now().After(deadline) {

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package rotation_test
+package rotation
 
 import (
 	"testing"

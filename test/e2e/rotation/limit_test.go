@@ -1,6 +1,6 @@
 //go:build e2e
 
-package rotation_test
+package rotation
 
 import (
 	"fmt"
@@ -41,7 +41,7 @@ func TestFloodsStayNearTheLimit(t *testing.T) {
 	cluster.StartLoads(t, afterSilence)
 	agent.AwaitMetric(limit, "sweepd_container_log_limit_bytes", `pod="after-silence"`)
 	time.Sleep(2 * time.Second) // The silence is part of the load.
-	afterSilence.Release(t)
+	cluster.Release(t, afterSilence)
 	afterSilence.Printed(t)
 	cluster.StartLoads(t, fromTheStart)
 	fromTheStart.Printed(t)

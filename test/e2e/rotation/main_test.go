@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package rotation_test puts the agent under load beside a real kubelet and containerd.
-package rotation_test
+// Package rotation puts the agent under load beside a real kubelet and containerd.
+package rotation
 
 import (
 	"os"

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package rotation_test
+package rotation
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ func TestRotationNeedsNoKubeletAndOutlastsContainerd(t *testing.T) {
 	cluster.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pod/"+before.Name, "pod/"+after.Name)
 	cluster.Stop(t, "kubelet")
 
-	before.Release(t)
+	cluster.Release(t, before)
 	agent.AwaitMetric(3, "sweepd_rotations_total")
 	before.Finish(t)
 	wantLargest(t, cluster.WholeFiles(t, lines.Read, before), limit, 1)
@@ -39,7 +39,7 @@ func TestRotationNeedsNoKubeletAndOutlastsContainerd(t *testing.T) {
 	cluster.Start(t, "containerd")
 	agent.AwaitReady()
 	rotations := agent.Metric("sweepd_rotations_total")
-	after.Release(t)
+	cluster.Release(t, after)
 	agent.AwaitMetric(rotations+3, "sweepd_rotations_total")
 	after.Finish(t)
 	wantLargest(t, cluster.WholeFiles(t, lines.Read, after), limit, 1)
