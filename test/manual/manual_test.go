@@ -91,7 +91,9 @@ func TestEveryMetricThatIsNamedExists(t *testing.T) {
 			t.Errorf("%s is listed as a %s", name, kind)
 		}
 	}
-	for name, file := range find(t, `\b(sweepd_\w+)`, "*.md", "docs/*.md", alertFiles, "deploy/alert-tests/*", "deploy/helm/sweepd/dashboards/*") {
+	// Suites and benchmarks are among the files because a misspelt metric reads as zero, which passes many a check.
+	files := []string{"*.md", "docs/*.md", alertFiles, "deploy/alert-tests/*", "deploy/helm/sweepd/dashboards/*", "test/e2e/*/*.go", "bench/*/*.go"}
+	for name, file := range find(t, `\b(sweepd_\w+)`, files...) {
 		// A page may speak of a family, as in sweepd_workqueue_*.
 		if !slices.ContainsFunc(series, func(s string) bool { return s == name || strings.HasSuffix(name, "_") && strings.HasPrefix(s, name) }) {
 			t.Errorf("%s names %s, which does not exist", file, name)

@@ -134,8 +134,8 @@ func gonePodsGo(t *testing.T, agent chart.Pod) {
 	awaitNoTrace(t, "gone")
 	awaitPasses(t, agent, 2)
 	// Only now, with the kubelet stopped, can nobody else have removed a run.
-	if diff := cmp.Diff(crashed, namedRuns(t, "crashing")); diff != "" {
-		t.Error(diff)
+	if diff := cmp.Diff(crashed, namedRuns(t, "crashing")); diff != "" || len(crashed) == 0 {
+		t.Errorf("the crashing pod had the runs %q:\n%s", crashed, diff)
 	}
 	for i := range want {
 		want[i] += 3

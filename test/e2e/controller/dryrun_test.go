@@ -27,7 +27,7 @@ func testDryRun(t *testing.T) {
 	flaky := startCronJob(t, namespace, "flaky", "1", nil)
 	chart.LoadImage(t)
 	program.Eventually(t, patience, func() error {
-		if cron := flaky.get(t); cron.Status.LastScheduleTime == nil || len(cron.Status.Active) > 0 || flaky.runs(t) == "" {
+		if cron := flaky.get(t); !cron.Status.LastSuccessfulTime.Before(cron.Status.LastScheduleTime) || len(cron.Status.Active) > 0 || flaky.runs(t) == "" {
 			return fmt.Errorf("the regular run has not ended: %+v", cron.Status)
 		}
 		return nil

@@ -139,8 +139,9 @@ func dryRunThenAnotherPrefix(s *scene) {
 	ours := s.configMap("ours", "expires=2020-01-01")
 	version := theirs.live().ResourceVersion
 	awaitLog("dry run: would write the lease", `would delete" kind=ConfigMap name=dry/theirs`)
-	if theirs.live().ResourceVersion != version || len(theirs.events()) > 0 {
-		s.Errorf("a dry run left its trace: %v, %v", theirs.live().Annotations, theirs.events())
+	// A write may come before the version is read, but would add to the two annotations.
+	if live := theirs.live(); live.ResourceVersion != version || len(live.Annotations) != 2 || len(theirs.events()) > 0 {
+		s.Errorf("a dry run left its trace: %v, %v", live.Annotations, theirs.events())
 	}
 	theirs.mustHaveHadJobs(0)
 

@@ -42,7 +42,7 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", settings, diff)
 		}
 	}
-	if _, err := chart.Render(t, `controller: {enabled: true, config: {expiry: {resources: ["*"]}}}`); err == nil {
-		t.Error("a wildcard was granted")
+	if _, err := chart.Render(t, `controller: {enabled: true, config: {expiry: {resources: ["*"]}}}`); err == nil || !strings.Contains(err.Error(), "is not a plural and a group") {
+		t.Errorf("a wildcard was not refused as one: %v", err)
 	}
 }

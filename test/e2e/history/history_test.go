@@ -106,13 +106,18 @@ func TestDeletedPodsStayReadableForTheTTL(t *testing.T) {
 		wantWhole(t, config, load.Name, count)
 	}
 
+	const archived = "/var/log/sweepd/v1/default_brief-*"
+	if dirs, _ := filepath.Glob(archived); len(dirs) != len(loads) {
+		t.Fatalf("the archive has %q, want %d pods", dirs, len(loads))
+	}
+
 	// A TTL that is short from the start would race the kubelet, which takes up to a minute.
 	settings, err := os.ReadFile(config)
 	program.Must(t, err)
 	program.Must(t, os.WriteFile(config, []byte(strings.Replace(string(settings), "ttl: 1h", "ttl: 3s", 1)), 0o644))
-	awaitNone(t, "/var/log/sweepd/v1/default_brief-*")
-	if output, err := logs(t, config, "default/brief-0").CombinedOutput(); err == nil {
-		t.Errorf("sweepd logs still succeeds: %.200s", output)
+	awaitNone(t, archived)
+	if output, err := logs(t, config, "default/brief-0").CombinedOutput(); err == nil || !strings.Contains(string(output), "no pod default/brief-0") {
+		t.Errorf("sweepd logs does not say that the pod is gone: %v: %.200s", err, output)
 	}
 	agent.AwaitMetric(1, "sweepd_dropped_bytes_total", `reason="archive_ttl"`)
 }

@@ -113,8 +113,10 @@ func checkConfinement(t *testing.T, agent chart.Pod) {
 		}
 	}
 	for _, namespace := range []string{"/ns/net", "/ns/pid"} {
-		agents, _ := os.Readlink(proc + namespace)
-		if nodes, _ := os.Readlink("/proc/self" + namespace); agents == nodes {
+		agents, agentsErr := os.Readlink(proc + namespace)
+		nodes, nodesErr := os.Readlink("/proc/self" + namespace)
+		program.Must(t, errors.Join(agentsErr, nodesErr))
+		if agents == nodes {
 			t.Errorf("the agent shares the node's %s", namespace)
 		}
 	}

@@ -80,9 +80,16 @@ func checkDashboard(t *testing.T, prometheus string) {
 	for _, expression := range expressions {
 		program.Eventually(t, time.Minute, func() error { return query(prometheus, expression) })
 	}
-	if query(prometheus, "ALERTS") == nil {
-		alerts, err := program.Get(prometheus + "/api/v1/alerts")
-		t.Errorf("an alert is pending on a healthy node: %s, %v", alerts, err)
+	program.Eventually(t, time.Minute, func() error {
+		rules, err := program.Get(prometheus + "/api/v1/rules")
+		if sound := strings.Count(rules, `"health":"ok"`); err == nil && (sound == 0 || sound != strings.Count(rules, `"health":`)) {
+			err = fmt.Errorf("not every alert has been evaluated: %s", rules)
+		}
+		return err
+	})
+	if err := query(prometheus, "absent(ALERTS)"); err != nil {
+		alerts, _ := program.Get(prometheus + "/api/v1/alerts")
+		t.Errorf("an alert is pending on a healthy node: %v\n%s", err, alerts)
 	}
 
 	page, err := program.Get(chart.Pods(t, chart.Agent)[0].URL + "/metrics")
