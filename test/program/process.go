@@ -71,11 +71,14 @@ func StartCommand(t T, command *exec.Cmd) *Process {
 	t.Cleanup(func() {
 		select {
 		case <-p.ended:
+			if p.Wait() <= 0 {
+				return // It ended well, or the test ended it.
+			}
 		default:
 			p.Stop(syscall.SIGKILL)
-			if log := p.Log.String(); t.Failed() {
-				t.Logf("%s said:\n%s", filepath.Base(command.Path), log[max(0, len(log)-8000):])
-			}
+		}
+		if log := p.Log.String(); t.Failed() {
+			t.Logf("%s said:\n%s", filepath.Base(command.Path), log[max(0, len(log)-8000):])
 		}
 	})
 	return p

@@ -114,7 +114,8 @@ func TestDeletedPodsStayReadableForTheTTL(t *testing.T) {
 	// A TTL that is short from the start would race the kubelet, which takes up to a minute.
 	settings, err := os.ReadFile(config)
 	program.Must(t, err)
-	program.Must(t, os.WriteFile(config, []byte(strings.Replace(string(settings), "ttl: 1h", "ttl: 3s", 1)), 0o644))
+	program.Must(t, os.WriteFile(config+"~", []byte(strings.Replace(string(settings), "ttl: 1h", "ttl: 3s", 1)), 0o644))
+	program.Must(t, os.Rename(config+"~", config)) // The agent must never see the file empty.
 	awaitNone(t, archived)
 	if output, err := logs(t, config, "default/brief-0").CombinedOutput(); err == nil || !strings.Contains(string(output), "no pod default/brief-0") {
 		t.Errorf("sweepd logs does not say that the pod is gone: %v: %.200s", err, output)

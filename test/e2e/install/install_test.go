@@ -57,6 +57,7 @@ func TestTheLifeOfARelease(t *testing.T) {
 		}
 		return nil
 	})
+	agent.AwaitMetric(t, 1, "sweepd_config_reloads_total", `result="applied"`)
 	if reloads := agent.Metric(t, "sweepd_config_reloads_total", `result="applied"`); reloads != 1 {
 		t.Errorf("the agent that was running applied %g edits", reloads)
 	}

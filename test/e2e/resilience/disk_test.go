@@ -129,8 +129,12 @@ func TestTheFloorOfFreeSpace(t *testing.T) {
 	agent.Log.Await(t, "something else fills the disk")
 	for _, c := range []*embedded.Container{quiet, noisy} {
 		awaitRotated(t, c, "")
-		if disk, err := lines.Read(c.Path); err != nil || disk.Last != c.Print(0) {
-			t.Errorf("%s ends at line %d, want its newest: %v", c.Path, disk.Last, err)
-		}
+		program.Eventually(t, time.Minute, func() error { // The file may be compressed under the reader.
+			disk, err := lines.Read(c.Path)
+			if newest := c.Print(0); err == nil && disk.Last != newest {
+				err = fmt.Errorf("%s ends at line %d, want %d", c.Path, disk.Last, newest)
+			}
+			return err
+		})
 	}
 }

@@ -3,11 +3,15 @@
 package resilience
 
 import (
+	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
+	"github.com/sweepd/sweepd/test/program"
 )
 
 func TestTwoMinutesBesideAnEagerKubeletAtTheSameLimit(t *testing.T) {
@@ -21,14 +25,24 @@ func TestTwoMinutesBesideAnEagerKubeletAtTheSameLimit(t *testing.T) {
 	cluster.AwaitCompressed(t, loads...)
 }
 
-// The kubelet's limit is 10Mi. TestAHundredKills has it higher than the agent's.
+// TestAHundredKills has the kubelet's limit higher than the agent's.
 func TestAKubeletWithALowerLimitIsCountedAndNamedOnce(t *testing.T) {
+	const kubeletLimit = 10 << 20
 	// At this rate either may be first, so the directory gets files of both.
 	agent := cluster.StartAgent(t, cluster.KeepAll+"containerLogMaxSize: 20Mi\ncontainerLogCompressDelay: 1s")
 	load := cluster.Load{Name: "lower", Args: []string{"-rate=4"}}
 	cluster.StartLoads(t, load)
 	agent.AwaitMetric(2, "sweepd_foreign_rotations_total")
 	load.Finish(t)
+	// The counts can be compared only once the kubelet has nothing left to rotate.
+	cluster.WholeFiles(t, lines.ReadMixed, load)
+	program.Eventually(t, time.Minute, func() error {
+		info, err := os.Stat(load.Live(t))
+		if err == nil && info.Size() >= kubeletLimit {
+			err = fmt.Errorf("the live file still has %d bytes", info.Size())
+		}
+		return err
+	})
 
 	cluster.AwaitCompressed(t, load)
 	byKubelet := 0

@@ -3,6 +3,7 @@
 package rotation
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -59,7 +60,10 @@ func TestDirectorySettlesAtMaxFilesWhileKubectlLogsWorks(t *testing.T) {
 	cluster.Kubectl(t, "wait", "--for=condition=Ready", "pod/five")
 
 	calls, failures, answered := 0, 0, 0
-	for agent.Metric("sweepd_rotations_total") < 7 {
+	for deadline := time.Now().Add(2 * time.Minute); agent.Metric("sweepd_rotations_total") < 7; {
+		if time.Now().After(deadline) {
+			t.Fatal("the log was rotated too seldom")
+		}
 		output, err := program.Try("", "kubectl", "logs", "five", "--tail=10")
 		var tally lines.Tally
 		_, _ = tally.Write([]byte(output))
@@ -84,7 +88,7 @@ func TestDirectorySettlesAtMaxFilesWhileKubectlLogsWorks(t *testing.T) {
 		entries, _ := os.ReadDir(load.Dir(t))
 		disk, err := lines.Read(load.Live(t))
 		if err != nil || len(entries) != 5 || disk.Last != last {
-			return fmt.Errorf("%d files end at line %d, want 5 that end at %d: %w", len(entries), disk.Last, last, err)
+			return errors.Join(err, fmt.Errorf("%d files end at line %d, want 5 that end at %d", len(entries), disk.Last, last))
 		}
 		return disk.Fault
 	})
