@@ -8,7 +8,12 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # These suites load both cores or depend on timing, so they run one at a time. The others mostly wait.
 E2E_ALONE := ./test/e2e/rotation
-E2E_TOGETHER = $(filter-out $(addprefix %,$(E2E_ALONE:.%=%)),$(shell go list -tags e2e ./test/e2e/...))
+# The longest starts first, or it would end long after the rest.
+E2E_LONGEST := ./test/e2e/resilience
+E2E_OTHERS = $(filter-out $(E2E_ALONE) $(E2E_LONGEST),$(wildcard ./test/e2e/*))
+
+# `make lint` vets everything. Doing so again would analyse every dependency once more.
+GO_TEST := go test -vet=off
 
 .DEFAULT_GOAL := help
 .PHONY: help build test e2e lint demo bench soak clean
@@ -20,12 +25,12 @@ build: ## Build the static programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 test: ## Run the tests that need only Go, with the race detector
-	$(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,@echo 'The race detector needs a C compiler: testing without it.'; go test) ./...
+	$(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 $(GO_TEST) -race,@echo 'The race detector needs a C compiler: testing without it.'; $(GO_TEST)) ./...
 
 e2e: ## Run the end-to-end tests on a real kubelet, containerd and API server (needs root)
 	test/cluster/run true
-	go test -tags e2e -count 1 -timeout 30m -p 1 $(E2E_ALONE)
-	$(if $(E2E_TOGETHER),go test -tags e2e -count 1 -timeout 30m -p 4 $(E2E_TOGETHER))
+	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 1 $(E2E_ALONE)
+	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 4 $(E2E_LONGEST) $(E2E_OTHERS)
 
 lint: ## Run go vet, golangci-lint and shellcheck
 	go vet -tags e2e ./...
