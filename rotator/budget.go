@@ -173,7 +173,7 @@ func (b *budget) enter(container logdir.Container) error {
 		if c == nil {
 			continue
 		}
-		if state, _ := c.current(); state == cri.Running || state == cri.Created {
+		if state, _ := c.current(); mayRun(state) {
 			// In mid-rotation this is the file that stands in for the live one.
 			h.writer, h.live = c, run.Size()-logdir.Run{Rotated: closed(run)}.Size()
 		}

@@ -95,13 +95,13 @@ func (c *container) setState(state cri.State) bool {
 	return true
 }
 
-// mayRun is true for a created container too, whose start nobody announces. The caller holds the lock.
-func (c *container) mayRun() bool { return c.state == cri.Running || c.state == cri.Created }
+// mayRun is true for a created container too, whose start nobody announces.
+func mayRun(state cri.State) bool { return state == cri.Running || state == cri.Created }
 
 // due returns why the file last observed should be rotated now, if it should. The caller holds the lock.
 func (c *container) due() trigger {
 	switch {
-	case !c.mayRun() || c.gauge.size == 0:
+	case !mayRun(c.state) || c.gauge.size == 0:
 		return triggerNone
 	case c.gauge.size >= rotateAt(c.limits.MaxSize, c.gauge.burst):
 		return triggerSize

@@ -18,7 +18,7 @@ func TestNoChangeOfRateCarriesAFilePastItsLimit(t *testing.T) {
 		rates := rapid.SliceOfN(rapid.Float64Range(1000, fastest), 1, 20).Draw(t, "rates")
 		g, now, size, rate := gauge{}, time.Time{}, int64(0), 0.0
 		for look := 0; size < rotateAt(limit, g.burst); look++ {
-			wait := pause(size, limit, g.burst)
+			wait := lookIn(size, limit, g.burst)
 			rate = rates[look%len(rates)]
 			now, size = now.Add(wait), size+int64(rate*wait.Seconds())
 			g.observe(logdir.File{Inode: 1, Size: size}, now)

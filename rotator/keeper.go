@@ -10,6 +10,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/archive"
 	"github.com/sweepd/sweepd/internal/logdir"
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 const (
@@ -73,10 +74,8 @@ func (k *keeper) run(ctx context.Context) {
 		case <-k.due:
 		case <-time.After(time.Until(p.next) - keeperPause):
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, keeperPause) {
 			return
-		case <-time.After(keeperPause):
 		}
 	}
 }

@@ -167,14 +167,14 @@ func (m *monitor) look(c *container, now time.Time) (wait time.Duration, again b
 	}
 
 	unreadable := err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, logdir.ErrNotRegular)
-	if c.due() != triggerNone || errors.Is(err, fs.ErrNotExist) && !c.abandoned || unreadable && c.mayRun() {
+	if c.due() != triggerNone || errors.Is(err, fs.ErrNotExist) && !c.abandoned || unreadable && mayRun(c.state) {
 		c.queued = true
 		m.rotations.Add(c)
 		return 0, false
 	}
-	wait = pause(file.Size, c.limits.MaxSize, c.gauge.burst)
+	wait = lookIn(file.Size, c.limits.MaxSize, c.gauge.burst)
 	if c.polling.unchanged > quietLooks {
-		return max(wait, unwatchedPause), !watched && c.mayRun() && !errors.Is(err, logdir.ErrNotRegular)
+		return max(wait, unwatchedPause), !watched && mayRun(c.state) && !errors.Is(err, logdir.ErrNotRegular)
 	}
 	return wait, true
 }

@@ -29,9 +29,9 @@ func rotateAt(limit int64, rate float64) int64 {
 	return int64(max(leastFill*float64(limit), (1-reserve)*float64(limit)-rate*leadTime.Seconds()))
 }
 
-// pause returns how long a file can be left alone: not long enough to pass its
+// lookIn returns how long a file can be left alone: not long enough to pass its
 // limit at the worst rate, nor to pass rotateAt by much at its present one.
-func pause(size, limit int64, rate float64) time.Duration {
+func lookIn(size, limit int64, rate float64) time.Duration {
 	seconds := float64(limit-size) / max(worstRate, 2*rate)
 	if rate > 0 {
 		seconds = min(seconds, float64(rotateAt(limit, rate)-size)/rate)

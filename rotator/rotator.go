@@ -108,9 +108,7 @@ func New(options Options) (*Rotator, error) {
 	case options.ArchiveTTL > 0 && options.ArchiveDir == "":
 		return nil, errors.New("rotator: ArchiveTTL needs ArchiveDir")
 	}
-	if options.Metrics == nil {
-		options.Metrics = NewMetrics(nil)
-	}
+	options.Metrics = cmp.Or(options.Metrics, NewMetrics(nil))
 	if options.Notify == nil {
 		options.Notify = func(Notice) {}
 	}

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/logdir"
 	"github.com/sweepd/sweepd/internal/units"
 )
@@ -41,7 +40,7 @@ func (r *Rotator) survey(c *container, dir *logdir.Dir) (situation, error) {
 		run: run, limits: c.limits, now: time.Now(),
 		compresses: r.options.CompressionLevel > 0, compressDelay: r.options.CompressDelay,
 	}
-	if state, _ := c.current(); state == cri.Running || state == cri.Created {
+	if state, _ := c.current(); mayRun(state) {
 		s.rate = c.usage(s.now).BytesPerSecond
 		if c.limits.MaxAge > 0 && run.Live != nil && run.Live.Size > 0 {
 			s.liveStart = dir.Start(*run.Live)

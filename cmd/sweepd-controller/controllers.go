@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/gc/expiry"
 	"github.com/sweepd/sweepd/gc/jobs"
 	"github.com/sweepd/sweepd/gc/nodeobjects"
 	"github.com/sweepd/sweepd/internal/config"
@@ -36,5 +37,20 @@ func nodeObjectsBuilder(registerer prometheus.Registerer) builder {
 			options.Resources = append(options.Resources, nodeobjects.Resource{Name: entry.Resource, Namespace: entry.Namespace, NodeNameLabel: entry.NodeNameLabel})
 		}
 		return nodeobjects.New(options)
+	}
+}
+
+func expiryBuilder(registerer prometheus.Registerer) builder {
+	metrics := expiry.NewMetrics(registerer)
+	return func(f frame) (daemon.Service, error) {
+		leases, jobs := f.settings.Expiry, f.settings.CleanupJobs
+		if len(leases.Resources) == 0 {
+			return nil, nil
+		}
+		return expiry.New(expiry.Options{
+			API: f.api, Deleter: f.deleter, Log: f.log, Metrics: metrics, QueueMetrics: f.queues,
+			Resources: leases.Resources, AnnotationPrefix: leases.AnnotationPrefix, WarnBefore: leases.WarnBefore.Std(),
+			CleanupJobs: expiry.CleanupJobs{Enabled: jobs.Enabled, Namespace: f.namespace, DefaultImage: jobs.DefaultImage, AllowedImages: jobs.AllowedImages},
+		})
 	}
 }

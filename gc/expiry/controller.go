@@ -90,7 +90,7 @@ type entry struct {
 // New returns a controller, without calling the API server. The caller must call Run.
 func New(options Options) (*Controller, error) {
 	if options.API == nil || options.Deleter == nil {
-		return nil, errors.New("expiry needs Options.API and Options.Deleter")
+		return nil, errors.New("expiry: API and Deleter are required")
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.Metrics = cmp.Or(options.Metrics, NewMetrics(nil))
@@ -124,7 +124,7 @@ func New(options Options) (*Controller, error) {
 		})
 	}
 	c.reports = queue.New(queue.Options[apicache.Key]{
-		Name: "expiry-jobs", Workers: 2, Metrics: options.QueueMetrics, Handle: c.followJob,
+		Name: "expiry_jobs", Workers: 2, Metrics: options.QueueMetrics, Handle: c.followJob,
 		OnError: func(name apicache.Key, err error) { c.logRetry("jobs.batch", name, err) },
 	})
 	return c, nil

@@ -29,7 +29,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	}
 	return &Metrics{
 		objectCaches: apicache.NewMetrics(registerer, "expiry"),
-		jobCache:     apicache.NewMetrics(registerer, "cleanup-jobs"),
+		jobCache:     apicache.NewMetrics(registerer, "cleanup_jobs"),
 		leases: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "sweepd_leases", Help: "Objects with a lease, by its state.",
 		}, []string{"resource", "state"}),

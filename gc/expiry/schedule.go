@@ -22,11 +22,11 @@ var laneSpecs = [laneCount]struct {
 	name    string
 	workers int
 }{
-	dueLane:         {"expiry-due", 12},
-	overdueLane:     {"expiry-overdue", 4},
-	urgentWriteLane: {"expiry-urgent-leases", 4},
-	writeLane:       {"expiry-leases", 2},
-	cleanupLane:     {"expiry-cleanup", 8},
+	dueLane:         {"expiry_due", 12},
+	overdueLane:     {"expiry_overdue", 4},
+	urgentWriteLane: {"expiry_urgent_leases", 4},
+	writeLane:       {"expiry_leases", 2},
+	cleanupLane:     {"expiry_cleanup", 8},
 }
 
 const (

@@ -18,6 +18,7 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/internal/logdir"
 	"github.com/sweepd/sweepd/internal/nodeapi"
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 // maxDeletesPerSecond leaves the runtime free for the kubelet and for rotation.
@@ -83,7 +84,7 @@ type Collector struct {
 // New returns a Collector. It touches neither the node nor the API server.
 func New(options Options) (*Collector, error) {
 	if options.Runtime == nil || !filepath.IsAbs(options.PodLogsDir) {
-		return nil, errors.New("the collector needs a runtime and an absolute log directory")
+		return nil, errors.New("node: Runtime and an absolute PodLogsDir are required")
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.Metrics = cmp.Or(options.Metrics, NewMetrics(nil))
@@ -98,7 +99,7 @@ func New(options Options) (*Collector, error) {
 		return c, nil
 	}
 	if options.NodeName == "" {
-		return nil, errors.New("the collector needs the node's name to use the API server")
+		return nil, errors.New("node: API needs NodeName")
 	}
 	var err error
 	if c.api, err = nodeapi.New(options.API, options.NodeName, options.Log, options.Metrics.api); err != nil {
@@ -176,12 +177,7 @@ func (c *Collector) look(ctx context.Context) (nodeState, []item, error) {
 
 // every starts at a random moment of the first interval, so that a fleet that starts at once does not act at once.
 func every(ctx context.Context, interval time.Duration, work func(context.Context)) {
-	for pause := rand.N(min(interval, time.Minute)); ; pause = interval {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-			work(ctx)
-		}
+	for wait := rand.N(min(interval, time.Minute)); pause.For(ctx, wait); wait = interval {
+		work(ctx)
 	}
 }

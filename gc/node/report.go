@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/nodeapi"
 )
 
@@ -136,7 +137,7 @@ func conditions(before []metav1.Condition, checks []check, now time.Time) []meta
 	for _, check := range checks {
 		condition := metav1.Condition{Type: check.condition, Status: metav1.ConditionTrue, Reason: check.good, LastTransitionTime: metav1.NewTime(toSecond(now))}
 		if check.failure != nil {
-			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, check.bad, nodeapi.Clip(check.failure.Error())
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, check.bad, clip.Message(check.failure.Error())
 		}
 		meta.SetStatusCondition(&after, condition)
 	}

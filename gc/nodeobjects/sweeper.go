@@ -15,6 +15,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/internal/apicache"
+	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/internal/units"
 )
 
@@ -43,10 +44,7 @@ func (s *sweeper) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.sweep(ctx)
 		s.advanced.Store(nil)
-		select {
-		case <-ctx.Done():
-		case <-time.After(s.options.Interval): // Not a ticker: a slow sweep must not shorten the grace.
-		}
+		pause.For(ctx, s.options.Interval) // Not a ticker: a slow sweep must not shorten the grace.
 	}
 }
 

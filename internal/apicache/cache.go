@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 const (
@@ -109,7 +111,7 @@ func (c *Cache[T]) Ready() error {
 // Run follows the resource until ctx ends, and starts over after any failure.
 func (c *Cache[T]) Run(ctx context.Context) {
 	defer c.client.Forget(c.name)
-	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
+	for backoff := firstRetry; ; backoff = min(2*backoff, maxRetry) {
 		began := time.Now()
 		err := c.follow(ctx)
 		if ctx.Err() != nil {
@@ -122,9 +124,9 @@ func (c *Cache[T]) Run(ctx context.Context) {
 			c.client.Report(c.name, err)
 		}
 		if time.Since(began) > time.Minute {
-			pause = firstRetry
+			backoff = firstRetry
 		}
-		sleep(ctx, wait.Jitter(pause, 0.2))
+		pause.For(ctx, wait.Jitter(backoff, 0.2))
 	}
 }
 
@@ -132,13 +134,6 @@ func (c *Cache[T]) setProblem(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.problem = err
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
 }
 
 // follower fills a Cache. It is a type of its own so that a Cache's users need not name O.
@@ -180,7 +175,7 @@ func (f follower[O, T]) listAndWatch(ctx context.Context) error {
 		if selection.ResourceVersion, err = f.watch(ctx, source, selection); err != nil {
 			return err
 		}
-		sleep(ctx, firstRetry-time.Since(began)) // A server that ends each watch at once is not hammered.
+		pause.For(ctx, firstRetry-time.Since(began)) // A server that ends each watch at once is not hammered.
 	}
 	return ctx.Err()
 }

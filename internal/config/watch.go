@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 const (
@@ -89,7 +91,7 @@ func (s Source[S]) readSettled(ctx context.Context, known []byte) ([]byte, error
 			return content, err
 		}
 		known = content
-		discard(ctx, nil, settleTime)
+		pause.For(ctx, settleTime)
 	}
 }
 

@@ -21,14 +21,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/sweepd/sweepd/internal/clip"
 )
 
 const (
-	component  = "sweepd-controller"
-	backlog    = 8192
-	senders    = 2
-	maxMessage = 1024
-	flushTime  = 2 * time.Second
+	component = "sweepd-controller"
+	backlog   = 8192
+	senders   = 2
+	flushTime = 2 * time.Second
 )
 
 // Metrics count the Events that were lost.
@@ -70,11 +71,8 @@ func (s *Sender) Record(object corev1.ObjectReference, warning bool, reason, mes
 	if warning {
 		lane, kind = s.warnings, corev1.EventTypeWarning
 	}
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
-	}
 	select {
-	case lane <- &entry{object: object, kind: kind, reason: reason, message: message, at: time.Now()}:
+	case lane <- &entry{object: object, kind: kind, reason: reason, message: clip.Message(message), at: time.Now()}:
 	default:
 		s.metrics.dropped.WithLabelValues("backlog").Inc()
 	}

@@ -16,13 +16,13 @@ func TestABacklogNeitherBlocksNorHoldsUpWarnings(t *testing.T) {
 	for range backlog + 5 {
 		sender.Record(corev1.ObjectReference{}, false, "Routine", "")
 	}
-	sender.Record(corev1.ObjectReference{}, true, "Urgent", strings.Repeat("é", maxMessage))
+	sender.Record(corev1.ObjectReference{}, true, "Urgent", strings.Repeat("é", 1024))
 
 	if got := testutil.ToFloat64(sender.metrics.dropped.WithLabelValues("backlog")); got != 5 {
 		t.Errorf("%g Events were dropped, want 5", got)
 	}
 	first := sender.next(t.Context()).event()
-	if first.Reason != "Urgent" || first.Namespace != "default" || len(first.Message) > maxMessage || !utf8.ValidString(first.Message) {
+	if first.Reason != "Urgent" || first.Namespace != "default" || len(first.Message) > 1024 || !utf8.ValidString(first.Message) {
 		t.Errorf("the first Event is %+v", first)
 	}
 	ended, cancel := context.WithCancel(t.Context())

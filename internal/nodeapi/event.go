@@ -9,9 +9,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-const maxMessage = 1024
+	"github.com/sweepd/sweepd/internal/clip"
+)
 
 // Event is about a pod, or about the Node if Pod is empty.
 type Event struct {
@@ -43,14 +43,6 @@ type eventJSON struct {
 	Count          int         `json:"count"`
 }
 
-// Clip shortens a message to what an Event or a condition should hold.
-func Clip(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
-}
-
 // CreateEvent writes an Event.
 func (c *Client) CreateEvent(ctx context.Context, event Event, at time.Time) error {
 	// As the kubelet does, give a Node's name for its UID: `kubectl describe` looks for that.
@@ -60,7 +52,7 @@ func (c *Client) CreateEvent(ctx context.Context, event Event, at time.Time) err
 	}
 	body := eventJSON{
 		Metadata: metav1.ObjectMeta{GenerateName: about.Name + "-"}, InvolvedObject: about,
-		Type: "Normal", Reason: event.Reason, Message: Clip(event.Message),
+		Type: "Normal", Reason: event.Reason, Message: clip.Message(event.Message),
 		FirstTimestamp: metav1.NewTime(at), LastTimestamp: metav1.NewTime(at), Count: 1,
 	}
 	body.Source.Component, body.Source.Host = "sweepd", c.node

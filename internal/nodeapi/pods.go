@@ -18,6 +18,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 const (
@@ -188,10 +190,7 @@ func (w *PodWatch) Run(ctx context.Context) {
 		if time.Since(started) > 2*maxBackoff {
 			backoff = minBackoff
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait.Jitter(backoff, 1)):
-		}
+		pause.For(ctx, wait.Jitter(backoff, 1))
 	}
 }
 

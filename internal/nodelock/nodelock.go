@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 // ErrHeld means that another agent works on the directory.
@@ -26,10 +28,8 @@ func Acquire(ctx context.Context, dir string, waiting func(error)) (release func
 			return release, nil
 		}
 		waiting(err)
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, retryInterval) {
 			return nil, ctx.Err()
-		case <-time.After(retryInterval):
 		}
 	}
 }

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// onlyDocument returns the file's one map, which is empty if the file is.
+func onlyDocument(content []byte) (*yaml.Node, error) {
+	if json.Valid(bytes.TrimPrefix(content, []byte("\ufeff"))) {
+		// JSON may escape a slash, and the YAML parser does not know that.
+		content = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(content)))
+	}
+	var found *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return cmp.Or(found, &yaml.Node{Kind: yaml.MappingNode}), nil
+		} else if err != nil {
+			return nil, fmt.Errorf("not valid YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(content))
+		}
+		switch root := document.Content[0]; {
+		case root.Tag == "!!null":
+		case found != nil:
+			return nil, fmt.Errorf("a second document starts on line %d: the file must hold just one", root.Line)
+		case root.Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: expected settings in the form `key: value`%s", root.Line, syntaxHint(content))
+		default:
+			found = root
+		}
+	}
+}
+
+var slashComment = regexp.MustCompile(`(?m)(^|\s)/[/*]`)
+
+// syntaxHint names the causes of syntax errors that the parser's message hides.
+func syntaxHint(content []byte) string {
+	switch {
+	case bytes.Contains(content, []byte("\n\t")):
+		return " (YAML is indented with spaces, and this file has tabs)"
+	case bytes.ContainsRune(content, '\u00a0'):
+		return " (the file has no-break spaces: replace them with plain ones)"
+	case bytes.Contains(content, []byte("```")):
+		return " (the file has a Markdown code fence: remove the lines with ```)"
+	case slashComment.Match(content):
+		return " (comments start with #, and this file has one with // or /*)"
+	}
+	return ""
+}
+
+// adaptHeader checks that the file is for this program, and cuts a kubelet's
+// file down to the keys that the agent shares with it.
+func adaptHeader(root *yaml.Node, want string) *Problem {
+	value := func(key string) *yaml.Node {
+		for pair := range slices.Chunk(root.Content, 2) {
+			if pair[0].Value == key && pair[1].Tag != "!!null" {
+				return pair[1]
+			}
+		}
+		return &yaml.Node{}
+	}
+	switch kind := value("kind"); {
+	case kind.Value == "KubeletConfiguration" && want == agentKind:
+		var shared []*yaml.Node
+		for pair := range slices.Chunk(root.Content, 2) {
+			if slices.Contains(kubeletKeys, pair[0].Value) {
+				shared = append(shared, pair...)
+			}
+		}
+		root.Content = shared
+	case kind.Value != want && slices.Contains([]string{agentKind, controllerKind, "KubeletConfiguration", "ConfigMap"}, kind.Value):
+		// Every other key would be unknown, and bury the cause.
+		return &Problem{Field: "kind", Line: kind.Line, Detail: fmt.Sprintf("this program reads %s, not %s", want, kind.Value)}
+	}
+	return nil
+}
