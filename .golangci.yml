@@ -33,7 +33,7 @@ linters:
           deny: [{pkg: github.com/sweepd/sweepd, desc: "gc/node imports only gc, cri, queue and internal"}]
         controllers:
           list-mode: lax
-          files: ["**/gc/jobs/*.go", "**/gc/nodeobjects/*.go", "**/gc/expiry/*.go", "!$test"]
+          files: ["**/gc/*/*.go", "!**/gc/node/*.go", "!$test"]
           allow: [github.com/sweepd/sweepd/gc$, github.com/sweepd/sweepd/queue, github.com/sweepd/sweepd/internal]
           deny: [{pkg: github.com/sweepd/sweepd, desc: "a controller imports only gc, queue and internal"}]
         internal:
@@ -54,3 +54,6 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes, desc: "the typed clientset would double the agent's memory"}
             - {pkg: k8s.io/client-go/informers, desc: "it imports the typed clientset"}
             - {pkg: k8s.io/client-go/discovery, desc: "it imports the typed clientset's scheme"}
+            - {pkg: github.com/sweepd/sweepd/internal/apicache, desc: "it imports typed clients"}
+            - {pkg: github.com/sweepd/sweepd/internal/events, desc: "it imports typed clients"}
+            - {pkg: github.com/sweepd/sweepd/internal/leader, desc: "it imports typed clients"}

@@ -40,8 +40,6 @@ type verdict struct {
 	marks marks
 	// next is when time alone changes the verdict; zero if never.
 	next time.Time
-	// problem is why the lease is invalid.
-	problem error
 }
 
 // judge decides on a lease. It says expired only once the start is written on
@@ -54,7 +52,7 @@ func (l lease) judge(now time.Time, warnBefore time.Duration) verdict {
 	if err != nil {
 		// The start and the cleanup Job outlive a typing mistake.
 		status := "Invalid, so nothing is deleted: " + err.Error()
-		return verdict{phase: invalid, problem: err, marks: marks{start: l.marks.start, status: status, cleanupJob: l.marks.cleanupJob}}
+		return verdict{phase: invalid, marks: marks{start: l.marks.start, status: status, cleanupJob: l.marks.cleanupJob}}
 	}
 	v.marks.expireAt = formatTime(v.expireAt)
 	over := !now.Before(v.expireAt)

@@ -102,7 +102,7 @@ func (c *Cache[T]) Synced() bool {
 func (c *Cache[T]) Ready() error {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if Unreachable(c.problem) {
+	if unreachable(c.problem) {
 		return fmt.Errorf("%s: %w", c.name, c.problem)
 	}
 	return nil

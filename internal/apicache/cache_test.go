@@ -50,7 +50,7 @@ func TestCacheComesThroughFaults(t *testing.T) {
 	defer server.Close()
 	client, err := NewClient(&rest.Config{Host: server.URL}, nil, nil)
 	program.Must(t, err)
-	if _, err := client.Resolve(t.Context(), "cm"); err == nil || !strings.HasSuffix(err.Error(), "did you mean configmaps") || Unreachable(err) {
+	if _, err := client.Resolve(t.Context(), "cm"); err == nil || !strings.HasSuffix(err.Error(), "did you mean configmaps") || unreachable(err) {
 		t.Errorf("a short name gives %v", err)
 	}
 

@@ -38,7 +38,7 @@ func (c *Client) Report(resource string, err error) {
 		problem = "missing"
 	case apierrors.IsForbidden(err):
 		problem = "forbidden"
-	case Unreachable(err):
+	case unreachable(err):
 		problem = "unreachable"
 	}
 	c.log.Error("cannot read a resource; will keep trying", "resource", resource, "problem", problem, "err", err)
@@ -50,8 +50,8 @@ func (c *Client) Forget(resource string) {
 	c.metrics.cached.DeleteLabelValues(resource)
 }
 
-// Unreachable reports whether err is about the way to the API server, rather than about one resource.
-func Unreachable(err error) bool {
+// unreachable reports whether err is about the way to the API server, rather than about one resource.
+func unreachable(err error) bool {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return apierrors.IsUnauthorized(err)
 	}

@@ -18,14 +18,14 @@ type Source struct {
 	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// ListWatcher is any of client-go's clients for one resource.
-type ListWatcher[L runtime.Object] interface {
+// listWatcher is any of client-go's clients for one resource.
+type listWatcher[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
 // From makes a Source of a client, such as clients.Typed.BatchV1().Jobs("").
-func From[L runtime.Object](client ListWatcher[L]) Source {
+func From[L runtime.Object](client listWatcher[L]) Source {
 	return Source{
 		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, options)

@@ -25,10 +25,10 @@ const (
 )
 
 var (
-	// ErrIncomplete means that lines were left out. Options.Warn has said which.
-	ErrIncomplete = errors.New("some lines could not be shown")
-	// ErrInterrupted means that the context ended early. That is the normal end of following, and no error there.
-	ErrInterrupted = errors.New("interrupted before the last line")
+	// errIncomplete means that lines were left out. Options.Warn has said which.
+	errIncomplete = errors.New("some lines could not be shown")
+	// errInterrupted means that the context ended early. That is the normal end of following, and no error there.
+	errInterrupted = errors.New("interrupted before the last line")
 )
 
 // Options mean what the flags of `kubectl logs` do.
@@ -78,11 +78,11 @@ func Print(ctx context.Context, out io.Writer, runs []Run, options Options) erro
 	case flushErr != nil:
 		return flushErr
 	case ctx.Err() != nil && err != nil && !r.Follow:
-		return ErrInterrupted
+		return errInterrupted
 	case ctx.Err() == nil && err != nil:
 		return err
 	case r.incomplete:
-		return ErrIncomplete
+		return errIncomplete
 	}
 	return nil
 }

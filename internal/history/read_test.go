@@ -105,7 +105,7 @@ func TestDamageIsReportedAndTheRestPrinted(t *testing.T) {
 		f.write(rotated(0), "a", live, "z")
 		f.raw(rotated(1)+test.suffix, test.content)
 		got, err := f.read(web, allLines)
-		if said := f.warned.String(); got != test.want || !errors.Is(err, ErrIncomplete) || !strings.Contains(said, test.warning) || !strings.Contains(said, rotated(1)) {
+		if said := f.warned.String(); got != test.want || !errors.Is(err, errIncomplete) || !strings.Contains(said, test.warning) || !strings.Contains(said, rotated(1)) {
 			t.Errorf("%s: got %q, %v, %q; want %q and %q", name, got, err, said, test.want, test.warning)
 		}
 	}
@@ -170,7 +170,7 @@ func TestFilesThatChangeUnderTheReader(t *testing.T) {
 		out.Write(p)
 		return nil
 	}), web, allLines)
-	if got := strings.TrimPrefix(out.String(), long); got != "\nb\nc\n" || !errors.Is(err, ErrIncomplete) || !strings.Contains(f.warned.String(), "pruning outran the reader") {
+	if got := strings.TrimPrefix(out.String(), long); got != "\nb\nc\n" || !errors.Is(err, errIncomplete) || !strings.Contains(f.warned.String(), "pruning outran the reader") {
 		t.Errorf("got %.40q, %v, %q", got, err, &f.warned)
 	}
 }
@@ -179,7 +179,7 @@ func TestAReadThatIsCutShortFails(t *testing.T) {
 	f := newFixture(t)
 	f.write(live, strings.Repeat("line ", 50000))
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := f.print(ctx, writerFunc(func([]byte) error { cancel(); return nil }), web, allLines); !errors.Is(err, ErrInterrupted) {
+	if err := f.print(ctx, writerFunc(func([]byte) error { cancel(); return nil }), web, allLines); !errors.Is(err, errInterrupted) {
 		t.Errorf("interrupted: got %v", err)
 	}
 	if err := f.print(t.Context(), writerFunc(func([]byte) error { return syscall.ENOSPC }), web, allLines); !errors.Is(err, syscall.ENOSPC) {

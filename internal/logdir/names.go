@@ -28,8 +28,8 @@ type Pod struct {
 	Namespace, Name, UID string
 }
 
-// ParsePod reads the name of a pod's directory.
-func ParsePod(dir string) (Pod, bool) {
+// parsePod reads the name of a pod's directory.
+func parsePod(dir string) (Pod, bool) {
 	parts := strings.Split(dir, "_")
 	if len(parts) != 3 || parts[0] == "" || parts[1] == "" || parts[2] == "" {
 		return Pod{}, false
@@ -51,7 +51,7 @@ type Container struct {
 // ParseContainer reads the path of a container's directory below the root.
 func ParseContainer(dir string) (Container, bool) {
 	podDir, name, _ := strings.Cut(dir, "/")
-	pod, ok := ParsePod(podDir)
+	pod, ok := parsePod(podDir)
 	return Container{Pod: pod, Name: name}, ok && name != "" && !strings.Contains(name, "/")
 }
 

@@ -91,7 +91,7 @@ func (r Root) Pods() ([]Pod, error) {
 	names, err := r.Subdirectories(".")
 	var pods []Pod
 	for _, name := range names {
-		if pod, ok := ParsePod(name); ok {
+		if pod, ok := parsePod(name); ok {
 			pods = append(pods, pod)
 		}
 	}

@@ -22,8 +22,8 @@ const (
 	Streams
 )
 
-// ErrMalformed means that a line is not a CRI record.
-var ErrMalformed = errors.New("not a CRI log record")
+// errMalformed means that a line is not a CRI record.
+var errMalformed = errors.New("not a CRI log record")
 
 // Record points into the line that it was parsed from.
 type Record struct {
@@ -40,7 +40,7 @@ func Parse(line []byte) (Record, error) {
 	const shortestStamp, streamLength = len("2006-01-02T15:04:05Z"), len("stdout ")
 	end := bytes.IndexByte(line, ' ')
 	if end < shortestStamp || line[4] != '-' || line[10] != 'T' || len(line) <= end+1+streamLength {
-		return Record{}, ErrMalformed
+		return Record{}, errMalformed
 	}
 	record.Stamp, line = line[:end], line[end+1:]
 	switch string(line[:streamLength]) {
@@ -48,12 +48,12 @@ func Parse(line []byte) (Record, error) {
 	case "stderr ":
 		record.Stream = Stderr
 	default:
-		return Record{}, ErrMalformed
+		return Record{}, errMalformed
 	}
 	line = line[streamLength:]
 	// More tags may follow the first, each after a colon.
 	if line[0] != 'F' && line[0] != 'P' || len(line) > 1 && line[1] != ' ' && line[1] != ':' {
-		return Record{}, ErrMalformed
+		return Record{}, errMalformed
 	}
 	record.Partial = line[0] == 'P'
 	for i, c := range line {
@@ -69,7 +69,7 @@ func Parse(line []byte) (Record, error) {
 func (r Record) Time() (time.Time, error) {
 	var at time.Time
 	if at.UnmarshalText(r.Stamp) != nil {
-		return time.Time{}, ErrMalformed
+		return time.Time{}, errMalformed
 	}
 	return at, nil
 }

@@ -36,7 +36,7 @@ func TestParse(t *testing.T) {
 		}
 	}
 	for _, line := range bad {
-		if got, err := Parse([]byte(line)); !errors.Is(err, ErrMalformed) {
+		if got, err := Parse([]byte(line)); !errors.Is(err, errMalformed) {
 			t.Errorf("%q: got %+v, %v", line, got, err)
 		}
 	}
@@ -49,7 +49,7 @@ func TestTime(t *testing.T) {
 			t.Errorf("%s: got %s, %v", text, got, err)
 		}
 	}
-	if got, err := (Record{Stamp: []byte("2026-13-02T15:04:05Z")}).Time(); !errors.Is(err, ErrMalformed) {
+	if got, err := (Record{Stamp: []byte("2026-13-02T15:04:05Z")}).Time(); !errors.Is(err, errMalformed) {
 		t.Errorf("a thirteenth month gave %s, %v", got, err)
 	}
 }
