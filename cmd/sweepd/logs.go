@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,9 +15,6 @@ import (
 	"github.com/sweepd/sweepd/internal/logdir"
 	"github.com/sweepd/sweepd/internal/units"
 )
-
-// askTimeout bounds the questions that the reading commands put to the runtime; they do without its answers.
-const askTimeout = 2 * time.Second
 
 type logsFlags struct {
 	node             *nodeFlags
@@ -41,7 +36,7 @@ func logsCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVarP(&f.query.Container, "container", "c", "", "the container's `NAME`, if the pod has several")
 	flags.StringVar(&f.query.UID, "uid", "", "the pod's `UID` or its start, if several pods had this name")
-	flags.BoolVarP(&f.query.Previous, "previous", "p", false, "print the run before the newest")
+	flags.BoolVarP(&f.query.Previous, "previous", "p", false, "print the run before the newest, or in a crash loop the one that crashed last")
 	flags.BoolVar(&f.query.AllRuns, "all-runs", false, "print every run that has logs, oldest first")
 	flags.IntVar(&f.attempt, "run", 0, "print the run after `N` restarts")
 	flags.StringVar(&f.since, "since", "", "print only lines newer than `DURATION`, such as 5m or 2d")
@@ -91,27 +86,22 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	f.options.Warn = func(message string) { command.PrintErrln("sweepd:", message) }
-	node := history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)}
-	runs, err := node.Find(f.query, f.options.Warn)
-	if _, isChoice := errors.AsType[history.ChoiceError](err); isChoice {
-		return cli.Usage(err)
-	} else if err != nil {
-		return err
-	}
-
 	client, err := cri.New(cri.Options{Endpoint: settings.ContainerRuntimeEndpoint})
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	f.options.Exited = func(ctx context.Context, run history.Run) bool {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		defer cancel()
-		containers, err := client.Containers(ctx, cri.Filter{PodUID: run.Container.Pod.UID})
-		return err == nil && !slices.ContainsFunc(containers, func(c cri.Container) bool {
-			return c.Name == run.Container.Name && c.Attempt == run.Attempt && c.State != cri.Exited
-		})
+	asker := runs{client}
+	f.query.AwaitsRestart = func(run history.Run) bool { return asker.awaitsRestart(command.Context(), run) }
+	f.options.Exited = asker.exited
+	f.options.Warn = func(message string) { command.PrintErrln("sweepd:", message) }
+
+	node := history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)}
+	found, err := node.Find(f.query, f.options.Warn)
+	if _, isChoice := errors.AsType[history.ChoiceError](err); isChoice {
+		return cli.Usage(err)
+	} else if err != nil {
+		return err
 	}
-	return history.Print(command.Context(), command.OutOrStdout(), runs, f.options)
+	return history.Print(command.Context(), command.OutOrStdout(), found, f.options)
 }

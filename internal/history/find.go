@@ -26,6 +26,8 @@ type Query struct {
 	UID, Container    string
 	Previous, AllRuns bool
 	Attempt           *int
+	// AwaitsRestart, if set, tells that the newest run is over and another is due. Previous then means that run, as in kubectl.
+	AwaitsRestart func(Run) bool
 }
 
 // Run is one run of a container, in one directory.
@@ -148,6 +150,8 @@ func (q Query) pick(runs []Run, name string) ([]Run, error) {
 			return nil, ChoiceError(fmt.Sprintf("container %s has no logs of run %d; choose one with --run: %s", name, *q.Attempt, numbers))
 		}
 		return runs, nil
+	case q.Previous && q.AwaitsRestart != nil && q.AwaitsRestart(runs[last]):
+		return runs[last:], nil
 	case q.Previous && last == 0:
 		return nil, fmt.Errorf("container %s has no logs of a previous run", name)
 	case q.Previous:
