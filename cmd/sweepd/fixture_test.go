@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
@@ -64,17 +63,8 @@ func (h *host) agent(flags string) *program.Process {
 	return agent
 }
 
-// fill prints 64Ki at a time and waits for its rotation.
+// fill rotates c under the 64Ki limit that the tests set.
 func (h *host) fill(c *embedded.Container, rotations int) {
 	h.Helper()
-	for range rotations {
-		c.Print(64 << 10)
-		program.Eventually(h, time.Minute, func() error {
-			info, err := os.Stat(c.Path)
-			if err == nil && info.Size() > 0 {
-				err = errors.New("the log is not rotated")
-			}
-			return err
-		})
-	}
+	c.Fill(h, 64<<10, rotations)
 }
