@@ -130,7 +130,7 @@ func compete(t program.T, c contender, inspect func([]cluster.Load)) showing {
 	for _, load := range append(loads, flood) {
 		dirs, _ := filepath.Glob(filepath.Join(cluster.PodLogs, "default_"+load.Name+"_*"))
 		for _, dir := range dirs {
-			program.Must(t, os.RemoveAll(dir))
+			program.Eventually(t, time.Minute, func() error { return os.RemoveAll(dir) }) // A compressed file may arrive meanwhile.
 		}
 	}
 	return s

@@ -22,13 +22,13 @@ func benchSoak(t program.T) {
 	pid := pod.PID(t)
 	cluster.StartLoads(t, cluster.Loads("resident", 10)...)
 
-	names := []string{"Resident MiB", "Descriptors", "Watches", "Goroutines"}
+	names := []string{"Resident MiB", "Heap goal MiB", "Descriptors", "Watches", "Goroutines"}
 	table(append([]string{"Minutes", "Pods so far"}, names...)...)
-	var medians [4][4]float64
+	var medians [4][5]float64
 	pods := 0
 	whole := costOf(t, pod, func() {
 		for quarter := range medians {
-			var samples [4][]float64
+			var samples [5][]float64
 			for end := time.Now().Add(soakQuarter); time.Now().Before(end); {
 				loads := cluster.Loads(fmt.Sprint("churn-", pods), 5, "-rate=0.5")
 				loads[0].Args = []string{"-lines=10000", "-exit"}
@@ -39,7 +39,9 @@ func benchSoak(t program.T) {
 				cluster.DeleteLoads(t, loads...)
 
 				usage := program.UsageOf(t, pid)
-				for i, value := range []float64{mib(usage.Resident), float64(usage.Descriptors), float64(usage.Watches), pod.Metric(t, "go_goroutines")} {
+				// The goal follows the live heap, so it shows a leak that is still small beside the resident size.
+				heapGoal := int64(pod.Metric(t, "go_memstats_next_gc_bytes"))
+				for i, value := range []float64{mib(usage.Resident), mib(heapGoal), float64(usage.Descriptors), float64(usage.Watches), pod.Metric(t, "go_goroutines")} {
 					samples[i] = append(samples[i], value)
 				}
 			}
