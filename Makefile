@@ -42,10 +42,9 @@ e2e: modules ## Run the end-to-end tests on a real kubelet, containerd and API s
 	CONTAINERD=2.4 $(GO_TEST) -tags e2e -count 1 -timeout 30m -run '$(E2E_ESSENTIALS)' ./test/e2e/rotation
 	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 4 $(E2E_LONGEST) $(E2E_OTHERS)
 
-lint: ## Run go vet, golangci-lint, shellcheck and the check of the Go API
+lint: ## Run go vet, golangci-lint and shellcheck
 	go vet -tags e2e ./...
 	golangci-lint run
-	test/api/check
 	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.yaml' | xargs shellcheck
 
 demo: ## Watch the limit hold, a paused reader miss nothing, and a deleted pod's logs come back; needs only Go

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/logapi/printer"
-	"github.com/sweepd/sweepd/internal/podlogs/archive"
-	"github.com/sweepd/sweepd/internal/podlogs/history"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
-	"github.com/sweepd/sweepd/rotator/internal/tracker"
+	"github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
 )

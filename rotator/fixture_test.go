@@ -21,8 +21,8 @@ import (
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/logging"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
-	"github.com/sweepd/sweepd/rotator/internal/tracker"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"

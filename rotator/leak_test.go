@@ -10,7 +10,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/sweepd/sweepd/rotator/internal/tracker"
+	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
 )

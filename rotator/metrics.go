@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sweepd/sweepd/rotator/internal/telemetry"
+	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
 // Metrics can serve one Rotator after another, so that counters outlive each.

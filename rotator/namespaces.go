@@ -6,8 +6,8 @@ import (
 	"path"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/podlogs/limits"
-	"github.com/sweepd/sweepd/rotator/internal/settings"
+	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/rotator/settings"
 )
 
 // NamespaceOptions take the place of the Options of the same names, all of them, for the pods of some namespaces.

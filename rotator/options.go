@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/archive"
-	"github.com/sweepd/sweepd/internal/podlogs/limits"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/internal/settings"
+	"github.com/sweepd/sweepd/rotator/settings"
 )
 
 // Options configure a Rotator. Each limit means what the setting of the same

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/rotator/internal/tracker"
+	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/program"
 )
 

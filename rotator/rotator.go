@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/archive"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
-	"github.com/sweepd/sweepd/rotator/internal/telemetry"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
 // ErrNeedsRestart is Reconfigure's answer to another Runtime or PodLogsDir, and to turning ObserveOnly on,

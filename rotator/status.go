@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/rotator/internal/tracker"
+	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/cmd/internal/query"
 	"github.com/sweepd/sweepd/internal/clip"
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/query"
+	"github.com/sweepd/sweepd/logapi"
 )
 
 // completionTimeout keeps a shell from hanging. A completion that fails offers nothing.

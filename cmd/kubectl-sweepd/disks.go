@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/client"
-	"github.com/sweepd/sweepd/internal/logapi/merge"
-	"github.com/sweepd/sweepd/internal/podlogs/diskuse"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/client"
+	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logapi/merge"
 )
 
 var diskColumns = []string{"DISK USED", "LOGS", "WRITABLE", "IMAGES", "OTHER"}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/internal/clip"
-	"github.com/sweepd/sweepd/internal/logapi"
+	"github.com/sweepd/sweepd/logapi"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/cli"
-	"github.com/sweepd/sweepd/internal/logapi/query"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/query"
 )
 
 func logsCommand(cluster *cluster) *cobra.Command {

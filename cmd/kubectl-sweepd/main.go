@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/cli"
-	"github.com/sweepd/sweepd/internal/controller/plan"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/plan"
 )
 
 // completer is the name under which kubectl asks a plugin for completions.

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/podlogs/diskuse"
-	"github.com/sweepd/sweepd/internal/podlogs/podinfo"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -23,7 +23,7 @@ func TestEachHelpHasAnExample(t *testing.T) {
 
 // Building it for each system would take minutes, and these are the packages that would fail there.
 func TestThePluginLinksNothingOfTheNode(t *testing.T) {
-	ofLinux := regexp.MustCompile(`(?m)^github\.com/sweepd/sweepd/(cri|rotator|internal/agent/|internal/podlogs/(logdir|archive|history)).*$`)
+	ofLinux := regexp.MustCompile(`(?m)^github\.com/sweepd/sweepd/(cri|rotator|agent|logstore/(logdir|archive|history)).*$`)
 	if found := ofLinux.FindAllString(program.Run(t, "go", "list", "-deps", "."), -1); len(found) > 0 {
 		t.Errorf("these build only for Linux: %s", found)
 	}

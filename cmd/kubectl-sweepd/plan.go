@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/sweepd/sweepd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/controller/assembly"
-	"github.com/sweepd/sweepd/internal/controller/plan"
 )
 
 // The chart's ConfigMap with the controller's settings. Its name, and its label for that, can be overridden.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/client"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/client"
 )
 
 func podsCommand(cluster *cluster) *cobra.Command {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/cli"
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/client"
-	"github.com/sweepd/sweepd/internal/logapi/merge"
-	"github.com/sweepd/sweepd/internal/logapi/query"
-	"github.com/sweepd/sweepd/internal/podlogs/podinfo"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/client"
+	"github.com/sweepd/sweepd/logapi/merge"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
 // scope is the flags that choose pods.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/client"
-	"github.com/sweepd/sweepd/internal/logapi/query"
-	"github.com/sweepd/sweepd/internal/podlogs/diskuse"
+	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/client"
+	"github.com/sweepd/sweepd/logapi/diskuse"
 )
 
 // group is what a row of `top` sums up. The fields that it is not grouped by are empty.

@@ -13,10 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/sweepd/sweepd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/plan"
+	"github.com/sweepd/sweepd/gc/assembly"
+	gcplan "github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/controller/assembly"
-	"github.com/sweepd/sweepd/internal/controller/plan"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/internal/version"
 )
@@ -73,22 +74,22 @@ func addFlags(command *cobra.Command) (source func() config.Source[config.Contro
 	return source, command.Flags().String("kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's service account)")
 }
 
-func planFlags(command *cobra.Command) func(context.Context) (plan.Target, error) {
+func planFlags(command *cobra.Command) func(context.Context) (gcplan.Target, error) {
 	source, kubeconfig := addFlags(command)
 	namespace := command.Flags().StringP("namespace", "n", "", "the `NAMESPACE` to look at")
-	return func(context.Context) (plan.Target, error) {
+	return func(context.Context) (gcplan.Target, error) {
 		settings, err := source().Load()
 		if err != nil {
-			return plan.Target{}, err
+			return gcplan.Target{}, err
 		}
 		if source().Path == "" {
 			command.PrintErrln("sweepd-controller: with no --config, the default settings apply")
 		}
 		api, own, err := findCluster(*kubeconfig)
 		if err != nil {
-			return plan.Target{}, cli.Usage(err)
+			return gcplan.Target{}, cli.Usage(err)
 		}
-		return plan.Target{API: api, Settings: settings, ControllerNamespace: own, Namespace: *namespace, DefaultNamespace: own}, nil
+		return gcplan.Target{API: api, Settings: settings, ControllerNamespace: own, Namespace: *namespace, DefaultNamespace: own}, nil
 	}
 }
 

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/events"
+	"github.com/sweepd/sweepd/gc/leader"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/assembly"
-	"github.com/sweepd/sweepd/internal/controller/events"
-	"github.com/sweepd/sweepd/internal/controller/leader"
 	"github.com/sweepd/sweepd/internal/daemon"
 )
 

@@ -10,10 +10,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/sweepd/sweepd/internal/cli"
-	"github.com/sweepd/sweepd/internal/logapi/server"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/internal/logging"
 	"github.com/sweepd/sweepd/internal/version"
+	"github.com/sweepd/sweepd/logapi/server"
 )
 
 func main() { os.Exit(cli.Main(newCommand())) }

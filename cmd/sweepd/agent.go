@@ -9,10 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/agent/kubelet"
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node"
-	"github.com/sweepd/sweepd/internal/agent/kubelet"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/queue"

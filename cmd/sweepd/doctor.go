@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/agent/doctor"
+	"github.com/sweepd/sweepd/agent/nodeapi"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/agent/doctor"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
-	"github.com/sweepd/sweepd/internal/cli"
 )
 
 func doctorCommand() *cobra.Command {

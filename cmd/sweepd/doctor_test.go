@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sweepd/sweepd/internal/agent/doctor"
+	"github.com/sweepd/sweepd/agent/doctor"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
 )

@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node"
-	"github.com/sweepd/sweepd/internal/cli"
 	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/internal/logging"
-	"github.com/sweepd/sweepd/internal/units"
 )
 
 func gcCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/sweepd/sweepd/internal/agent/kubelet"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
+	"github.com/sweepd/sweepd/agent/kubelet"
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/internal/config"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
+	"github.com/sweepd/sweepd/agent/nodeapi"
 )
 
 // labelsMaxAge is how long a node may take to notice that it has joined or left a pool.

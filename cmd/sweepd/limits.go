@@ -7,11 +7,11 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/sweepd/sweepd/agent/kubelet"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/gc/node"
-	"github.com/sweepd/sweepd/internal/agent/kubelet"
-	"github.com/sweepd/sweepd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // nodeLimits joins the settings with what the kubelet has said. It outlives every change of settings.

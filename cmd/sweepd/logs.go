@@ -10,18 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/agent/readslot"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/query"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/agent/readslot"
-	"github.com/sweepd/sweepd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/logapi/local"
-	"github.com/sweepd/sweepd/internal/logapi/merge"
-	"github.com/sweepd/sweepd/internal/logapi/printer"
-	"github.com/sweepd/sweepd/internal/logapi/query"
-	"github.com/sweepd/sweepd/internal/podlogs/archive"
-	"github.com/sweepd/sweepd/internal/podlogs/history"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/local"
+	"github.com/sweepd/sweepd/logapi/merge"
+	"github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 type logsFlags struct {

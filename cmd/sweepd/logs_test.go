@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sweepd/sweepd/internal/podlogs/podinfo"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
 )

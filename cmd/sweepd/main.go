@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/internal/cli"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
 )
 

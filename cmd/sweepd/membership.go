@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
-	"github.com/sweepd/sweepd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/sweepd/sweepd/internal/podlogs/overview"
+	"github.com/sweepd/sweepd/logapi/overview"
 )
 
 // askAgent reads from the agent's metrics what only it knows: each container's readers, its present limit, and whether it is loud.

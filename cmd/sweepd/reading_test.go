@@ -86,7 +86,7 @@ func TestFollowingGoesOnWithoutTheRuntime(t *testing.T) {
 
 func TestLogsReadsTheFrozenArchive(t *testing.T) {
 	h := newHost(t, "")
-	program.Must(t, os.CopyFS(h.archive, os.DirFS("../../internal/podlogs/archive/testdata")))
+	program.Must(t, os.CopyFS(h.archive, os.DirFS("../../logstore/archive/testdata")))
 	const want = "rotated by the kubelet\nrotated by sweepd\nsplit across files\nlast of run 0\nrun 1\n"
 	if got, _ := h.run(0, "logs shop/web-0 --all-runs"); got != want {
 		t.Errorf("got %q", got)

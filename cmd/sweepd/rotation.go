@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/rotator"
 )
 

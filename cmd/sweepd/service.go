@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sweepd/sweepd/agent/nodelock"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/agent/nodelock"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/internal/pause"

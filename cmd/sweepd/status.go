@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/agent/kubelet"
+	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/agent/kubelet"
-	"github.com/sweepd/sweepd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/podlogs/archive"
-	"github.com/sweepd/sweepd/internal/podlogs/limits"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
-	"github.com/sweepd/sweepd/internal/podlogs/overview"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/internal/config/units"
+	"github.com/sweepd/sweepd/logapi/overview"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 type statusJSON struct {

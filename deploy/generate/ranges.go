@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // valueRange is what a program accepts for one numeric setting. Min is empty if there is none.

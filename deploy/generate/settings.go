@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 const (

@@ -14,13 +14,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/expiry/internal/cleanup"
 	"github.com/sweepd/sweepd/gc/expiry/internal/lease"
 	"github.com/sweepd/sweepd/gc/expiry/internal/schedule"
 	"github.com/sweepd/sweepd/gc/expiry/internal/store"
 	"github.com/sweepd/sweepd/gc/expiry/internal/writer"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/queue"
 )
 

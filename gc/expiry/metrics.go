@@ -3,10 +3,10 @@ package expiry
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/expiry/internal/cleanup"
 	"github.com/sweepd/sweepd/gc/expiry/internal/schedule"
 	"github.com/sweepd/sweepd/gc/expiry/internal/writer"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // Metrics are those of leases and cleanup Jobs.

@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/finished"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
 	"github.com/sweepd/sweepd/gc/jobs/internal/retry"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/queue"
 )
 

@@ -3,9 +3,9 @@ package jobs
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/finished"
 	"github.com/sweepd/sweepd/gc/jobs/internal/retry"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // Metrics outlive a Controller, so that the next one counts no Job again.

@@ -3,9 +3,9 @@ package node
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/node/internal/collect"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 )
 
 // Metrics hold the counts of collection and reporting, which outlive a Collector.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/node/internal/collect"
@@ -22,9 +23,8 @@ import (
 	"github.com/sweepd/sweepd/gc/node/internal/remove"
 	"github.com/sweepd/sweepd/gc/node/internal/report"
 	"github.com/sweepd/sweepd/gc/node/internal/survey"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 	"github.com/sweepd/sweepd/internal/pause"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // maxDeletesPerSecond leaves the runtime free for the kubelet and for rotation.

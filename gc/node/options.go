@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node/internal/report"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
-	"github.com/sweepd/sweepd/internal/podlogs/limits"
+	"github.com/sweepd/sweepd/internal/config/limits"
 )
 
 // Options configure a Collector.

@@ -3,8 +3,8 @@ package nodeobjects
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/nodeobjects/internal/sweep"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // Metrics outlive a Controller.

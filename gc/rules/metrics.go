@@ -3,8 +3,8 @@ package rules
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/rules/internal/enforce"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // Metrics outlive a Controller.

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // decoder fills a struct from a YAML tree. The libraries' own decoders stop at

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/program"
 )
 

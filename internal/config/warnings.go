@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // minInterval keeps a fleet of agents from flooding the API server. Less is raised and not refused, since a release took it.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"

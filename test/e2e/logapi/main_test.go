@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/logapi"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"

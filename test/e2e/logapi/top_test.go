@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/logapi"
-	"github.com/sweepd/sweepd/internal/podlogs/diskuse"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/diskuse"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sweepd/sweepd/internal/agent/readslot"
+	"github.com/sweepd/sweepd/agent/readslot"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/sweepd/sweepd/internal/controller/plan"
+	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"

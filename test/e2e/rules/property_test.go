@@ -20,9 +20,9 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/controller/assembly"
-	"github.com/sweepd/sweepd/internal/controller/plan"
 	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/program"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/sweepd/sweepd/gc/expiry/internal/lease"
 	"github.com/sweepd/sweepd/gc/expiry/internal/store"
 	"github.com/sweepd/sweepd/gc/expiry/internal/writer"
-	"github.com/sweepd/sweepd/internal/controller/timers"
+	"github.com/sweepd/sweepd/gc/timers"
 	"github.com/sweepd/sweepd/queue"
 )
 

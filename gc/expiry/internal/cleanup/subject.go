@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/expiry/internal/store"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // subject is the one expiry of one object that a Job is for.

@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/expiry/internal/lease"
 	"github.com/sweepd/sweepd/gc/expiry/internal/store"
 	"github.com/sweepd/sweepd/gc/expiry/internal/writer"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/timers"
+	"github.com/sweepd/sweepd/gc/timers"
 	"github.com/sweepd/sweepd/queue"
 )
 

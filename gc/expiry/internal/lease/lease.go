@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // FieldManager is the name under which the controller writes.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/expiry/internal/lease"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // Plan lists one resource, or all if that is empty, and returns the verdict on each object with a lease.

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/expiry/internal/lease"
 	"github.com/sweepd/sweepd/gc/expiry/internal/store"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // Writer is safe for concurrent use.

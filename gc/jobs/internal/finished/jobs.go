@@ -8,10 +8,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/reaper"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/reaper"
 	"github.com/sweepd/sweepd/queue"
 )
 

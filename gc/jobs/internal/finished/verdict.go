@@ -7,9 +7,9 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/workload"
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // TTL says how long finished work stays. Zero keeps it for good.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // Job is all that is kept of a Job.

@@ -9,7 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // RetryOfLabel is on a retry's Job, and names the regular run.

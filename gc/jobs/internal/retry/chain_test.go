@@ -15,9 +15,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // cronJob is all that is kept of a CronJob.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // The reasons for which a retry's Job goes.

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // runIndex holds the Jobs of each CronJob by name. It remembers those of the

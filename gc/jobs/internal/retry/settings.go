@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/units"
+	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
 )
 
 // resultEvents report the end of a chain. A message takes the regular run's name.

@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/gc/node/internal/judge"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 )
 
 // Metrics hold the counts of the passes, which outlive a Collector.

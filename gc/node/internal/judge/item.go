@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // The kinds of things on a node.

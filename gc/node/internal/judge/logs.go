@@ -6,7 +6,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/node/internal/survey"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // judgeSupersededLogs judges the files of a container that goes, and reports whether it has any that go with it.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node/internal/survey"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 )
 
 // Node takes the readings that a verdict needs, in a safe order, and judges them.

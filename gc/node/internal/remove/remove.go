@@ -13,7 +13,7 @@ import (
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/node/internal/judge"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // Remover removes things from the runtime and the disk.

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sweepd/sweepd/internal/agent/kubelet"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
+	"github.com/sweepd/sweepd/agent/kubelet"
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/internal/clip"
 )
 

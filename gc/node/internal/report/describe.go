@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc/node/internal/judge"
 	"github.com/sweepd/sweepd/gc/node/internal/survey"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // These keep a report to a few dozen KiB, whatever has piled up on the node.

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 )
 
 // If every node of 5,000 has something to say, that is 83 Events a second, and twice as many of news.

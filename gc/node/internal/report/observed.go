@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
+	"github.com/sweepd/sweepd/agent/nodeapi"
 )
 
 const maxObserved = 10

@@ -7,11 +7,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/node/internal/judge"
 	"github.com/sweepd/sweepd/gc/node/internal/survey"
-	"github.com/sweepd/sweepd/internal/agent/nodeapi"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)

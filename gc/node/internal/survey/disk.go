@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 func (s *Surveyor) readDisk() (state State, err error) {

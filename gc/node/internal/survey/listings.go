@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // settledAfter is longer than the tick of any clock that stamps directories. A change within it may leave no trace.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // State is one reading of the node.

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/podlogs/logdir"
+	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 // ErrRuntime marks a survey that failed at the runtime, and not on the disk.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // Resource returns the name of the resource that is swept.

@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/internal/pause"
-	"github.com/sweepd/sweepd/internal/units"
 )
 
 const stuckAfter = 10 * time.Minute

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 func TestJudge(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/controller/apicache"
+	"github.com/sweepd/sweepd/gc/apicache"
 )
 
 // Listener hears what a Tracker learns. No method may block.

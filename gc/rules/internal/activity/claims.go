@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/sweepd/sweepd/internal/controller/apicache"
+	"github.com/sweepd/sweepd/gc/apicache"
 )
 
 // OfClaims returns a Tracker of PersistentVolumeClaims. A claim is in use while any pod names it, even a finished one.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/controller/apicache"
+	"github.com/sweepd/sweepd/gc/apicache"
 )
 
 // StampKey is the annotation that carries a count across restarts.

@@ -14,7 +14,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/sweepd/sweepd/internal/controller/rule"
+	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // recordName is the ConfigMap that has the version of each rule that passed, by the rule's name.

@@ -12,12 +12,12 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/reaper"
+	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/gc/rules/internal/brake"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/reaper"
-	"github.com/sweepd/sweepd/internal/controller/rule"
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/queue"
 )

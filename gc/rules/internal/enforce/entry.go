@@ -7,11 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/rule"
-	"github.com/sweepd/sweepd/internal/controller/workload"
+	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // entry is all that is kept of an object.

@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/controller/apicache"
+	"github.com/sweepd/sweepd/gc/apicache"
 )
 
 // groupKey names the objects among which one rule keeps the last few.

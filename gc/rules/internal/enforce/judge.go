@@ -7,10 +7,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/reaper"
-	"github.com/sweepd/sweepd/internal/controller/rule"
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/reaper"
+	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // checkBrake finds the rules that are held. It returns false if it is too early to count what each rule would delete.

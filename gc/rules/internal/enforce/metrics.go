@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/sweepd/sweepd/internal/controller/rule"
+	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // Metrics are by rule.

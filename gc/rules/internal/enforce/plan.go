@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/controller/policy"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // Load lists once, in place of Run.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/rule"
+	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // maxFailureEvents is for each rule. A bad condition can fail on every object, and a few Events tell as much.

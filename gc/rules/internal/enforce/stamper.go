@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 
+	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
-	"github.com/sweepd/sweepd/internal/controller/apicache"
-	"github.com/sweepd/sweepd/internal/controller/timers"
+	"github.com/sweepd/sweepd/gc/timers"
 	"github.com/sweepd/sweepd/queue"
 )
 

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/controller/policy"
-	"github.com/sweepd/sweepd/internal/controller/rule"
 )
 
 const (

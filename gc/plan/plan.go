@@ -1,0 +1,130 @@
+// Package plan has the commands plan and why, which sweepd-controller and kubectl sweepd both offer.
+// They build the real controllers as a dry run, have them list once, and print their verdicts.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/internal/config"
+)
+
+// Target is a cluster, and the settings of its controller.
+type Target struct {
+	API      *rest.Config
+	Settings config.Controller
+	// ControllerNamespace is where the controller runs.
+	ControllerNamespace string
+	// Namespace is the one that the user gave, or empty. DefaultNamespace is the kubeconfig's.
+	Namespace, DefaultNamespace string
+}
+
+// Action is what becomes of an object.
+type Action string
+
+// The actions.
+const (
+	Delete Action = "delete"
+	// Wait is for an object that goes at a known time.
+	Wait Action = "wait"
+	Keep Action = "keep"
+)
+
+// Item is the verdict on one object.
+type Item struct {
+	Action    Action    `json:"action"`
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	Due       time.Time `json:"due,omitzero"`
+	By        string    `json:"by,omitempty"`
+	Reason    string    `json:"reason"`
+	Detail    string    `json:"detail,omitempty"`
+	// DryRun is set if the deletion would only be logged.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Stay counts the objects that stay for one reason.
+type Stay struct {
+	Kind   string `json:"kind"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason"`
+	Count  int    `json:"count"`
+	// Detail is set for a rule that is held.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Plan is what the controller would do if it started now.
+type Plan struct {
+	At     time.Time `json:"at"`
+	Delete []Item    `json:"delete"`
+	Wait   []Item    `json:"wait"`
+	Keep   []Stay    `json:"keep"`
+	// ExcludeNamespaces were not looked at.
+	ExcludeNamespaces []string `json:"excludeNamespaces"`
+}
+
+// Make returns the plan. With an error, it also returns the plan for the resources that could be read, if there is one.
+func Make(ctx context.Context, target Target) (*Plan, error) {
+	built, err := build(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	findings, err := judge(ctx, built, "")
+	p := &Plan{At: time.Now(), Delete: []Item{}, Wait: []Item{}, Keep: []Stay{}, ExcludeNamespaces: target.Settings.ExcludeNamespaces}
+	stays := map[Stay]int{}
+	for _, finding := range findings {
+		item := itemOf(*finding, target.Settings.DryRun)
+		switch {
+		case target.Namespace != "" && item.Namespace != target.Namespace && (item.Kind != "Namespace" || item.Name != target.Namespace):
+		case item.Action == Delete:
+			p.Delete = append(p.Delete, item)
+		case item.Action == Wait:
+			p.Wait = append(p.Wait, item)
+		case item.Reason == policy.ReasonRuleHeld:
+			stays[Stay{Kind: item.Kind, By: item.By, Reason: item.Reason, Detail: item.Detail}]++
+		default:
+			stays[Stay{Kind: item.Kind, By: item.By, Reason: item.Reason}]++
+		}
+	}
+	for stay, count := range stays {
+		stay.Count = count
+		p.Keep = append(p.Keep, stay)
+	}
+	p.sort()
+	return p, err
+}
+
+func (p *Plan) sort() {
+	byTime := func(a, b Item) int {
+		return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	}
+	slices.SortFunc(p.Delete, byTime)
+	slices.SortFunc(p.Wait, byTime)
+	slices.SortFunc(p.Keep, func(a, b Stay) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.By, b.By))
+	})
+}
+
+func itemOf(finding policy.Finding, dryRun bool) Item {
+	o := finding.Object
+	item := Item{
+		Action: Keep, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
+		Due: finding.Verdict.Due.UTC(), By: finding.By, Reason: finding.Verdict.Reason, Detail: finding.Detail,
+	}
+	switch {
+	case finding.Verdict.Delete:
+		item.Action = Delete
+	case !item.Due.IsZero():
+		item.Action = Wait
+	case item.Reason == policy.ReasonBadKeys:
+		item.Detail = o.BadKeys
+	}
+	item.DryRun = item.Action != Keep && (dryRun || finding.DryRun)
+	return item
+}

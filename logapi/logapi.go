@@ -1,0 +1,167 @@
+// Package logapi owns what the plugin, the log API and the agents say to each other:
+//
+//	kubectl sweepd → API server → log API → agents → files
+//
+// A reader finds pods, reads each container as a stream of its own, and merges the streams.
+// The packages that the plugin imports must build for macOS and Windows too.
+package logapi
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logstore/podinfo"
+)
+
+// The API's names in the cluster.
+const (
+	Group      = "logs.sweepd.io"
+	Version    = "v1alpha1"
+	Root       = "/apis/" + Group + "/" + Version
+	APIService = Version + "." + Group
+)
+
+// An agent publishes where it serves, and its certificate's fingerprint, in these annotations of its NodeReport.
+// Unlike new fields, they need no new CRD, which Helm would not upgrade.
+const (
+	AddressAnnotation     = "sweepd.io/log-address"
+	FingerprintAnnotation = "sweepd.io/log-fingerprint"
+)
+
+// DefaultNodeTimeout is how long the log API waits for a silent node.
+const DefaultNodeTimeout = 5 * time.Second
+
+// Question is one of the things that can be asked.
+type Question string
+
+// The questions. An agent serves each under its bare name, but for Changes, which only the log API answers.
+const (
+	Find    Question = "pods"
+	Read    Question = "lines"
+	Changes Question = "changes"
+	Doctor  Question = "doctor"
+	Disks   Question = "disks"
+)
+
+// Path returns a question's route. The API server ends a request after a minute unless its subresource is log.
+func (q Question) Path(namespace string) string {
+	if namespace == "" {
+		return Root + "/queries/" + string(q) + "/log"
+	}
+	return Root + "/namespaces/" + namespace + "/queries/" + string(q) + "/log"
+}
+
+// Source is where a reader gets logs: the log API, or the files of the node that it runs on.
+type Source interface {
+	Find(context.Context, Selection) (Found, error)
+	// Read returns frames.
+	Read(context.Context, Request) (io.ReadCloser, error)
+	// Changes calls changed with each node on which the selection may have new runs, until it fails or the context ends.
+	// The empty name means all nodes, and comes first, once no change can be missed.
+	Changes(ctx context.Context, selection Selection, changed func(node string)) error
+}
+
+// Found is the answer to Find.
+type Found struct {
+	Pods []Pod
+	Summary
+}
+
+// Summary tells how complete an answer is.
+type Summary struct {
+	// Answered counts the nodes that answered, and WithoutArchive those among them whose archive is off.
+	Answered       int `json:"answered"`
+	WithoutArchive int `json:"withoutArchive"`
+	// ArchiveTTL is the shortest among the others.
+	ArchiveTTL time.Duration `json:"archiveTTL"`
+	Problems   []Problem     `json:"problems,omitempty"`
+}
+
+// Add takes in the summary of further nodes.
+func (s *Summary) Add(other Summary) {
+	s.Answered += other.Answered
+	s.WithoutArchive += other.WithoutArchive
+	s.Problems = append(s.Problems, other.Problems...)
+	if other.ArchiveTTL > 0 && (s.ArchiveTTL == 0 || other.ArchiveTTL < s.ArchiveTTL) {
+		s.ArchiveTTL = other.ArchiveTTL
+	}
+}
+
+// Problem is why a node's answer is missing or incomplete.
+type Problem struct {
+	Node    string `json:"node"`
+	Message string `json:"message"`
+}
+
+// Pod is a pod that has logs, or had them until a limit dropped them. It is the output of `kubectl sweepd pods -o json`.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+	Node      string `json:"node"`
+	// Created is the time of the oldest line if the pod has no record.
+	Created time.Time `json:"created,omitzero"`
+	// Deleted is zero while the pod exists.
+	Deleted          time.Time         `json:"deleted,omitzero"`
+	Labels           map[string]string `json:"labels,omitempty"`
+	Owners           []podinfo.Owner   `json:"owners,omitempty"`
+	DefaultContainer string            `json:"defaultContainer,omitempty"`
+	Containers       []Container       `json:"containers"`
+}
+
+// Container is a container of a Pod.
+type Container struct {
+	Name string `json:"name"`
+	// Waiting is set while it waits to start, or to restart.
+	Waiting        bool  `json:"waiting,omitempty"`
+	BytesPerSecond int64 `json:"bytesPerSecond"`
+	// Loud is set while it floods its log.
+	Loud bool `json:"loud,omitempty"`
+	// Runs are sorted by attempt.
+	Runs []Run `json:"runs"`
+}
+
+// Run is a run of a Container.
+type Run struct {
+	podinfo.Run
+	// Files is zero if none of its logs are left.
+	Files     int   `json:"files"`
+	DiskBytes int64 `json:"diskBytes"`
+	// Oldest is the time of the oldest line, and Newest that of the last write. Both are zero if it has no line.
+	Oldest time.Time `json:"oldest,omitzero"`
+	Newest time.Time `json:"newest,omitzero"`
+	// Dropped tells whether a limit has dropped lines from before Oldest.
+	Dropped Dropped `json:"dropped,omitempty"`
+}
+
+// Dropped is empty if nothing suggests that lines were dropped.
+type Dropped string
+
+// The kubelet leaves no mark when it prunes, so that can only be inferred.
+const (
+	DroppedSurely  Dropped = "yes"
+	DroppedPerhaps Dropped = "perhaps"
+)
+
+// NodeDisk is one node's answer to Disks.
+type NodeDisk struct {
+	Node string `json:"node"`
+	diskuse.Disk
+}
+
+// Checkup is one node's answer to Doctor.
+type Checkup struct {
+	Node     string    `json:"node"`
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is the result of one of `sweepd doctor`'s checks.
+type Finding struct {
+	Check string `json:"check"`
+	// Severity is ok, warning or fault.
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+	Remedy   string `json:"remedy,omitempty"`
+}

@@ -1,0 +1,206 @@
+// Package merge owns reading several containers as one log: which runs a query
+// means, merging their lines by time, following, and saying what is missing.
+package merge
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/printer"
+)
+
+// lookAhead is how many streams connect before their turn.
+const lookAhead = 8
+
+var errInterrupted = errors.New("interrupted before the last line")
+
+type reader struct {
+	Query
+	source logapi.Source
+	out    *printer.Printer
+	report *report
+	began  time.Time
+	// stop ends all streams, for a cause.
+	stop       context.CancelCauseFunc
+	connecting chan struct{}
+	followers  sync.WaitGroup
+}
+
+// Print prints the query's lines, oldest first. It tells note what is missing, and what else the user may have meant.
+func Print(ctx context.Context, source logapi.Source, query Query, out *printer.Printer, note func(string)) error {
+	work, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r := &reader{
+		Query: query, source: source, out: out, began: time.Now(), stop: stop, connecting: make(chan struct{}, lookAhead),
+		report: &report{out: out, write: note, said: map[string]bool{}},
+	}
+	if err := r.run(work); err != nil {
+		stop(err)
+	}
+	r.followers.Wait()
+	switch {
+	case ctx.Err() != nil && !query.Follow:
+		return errInterrupted
+	case ctx.Err() == nil && work.Err() != nil:
+		return context.Cause(work)
+	case r.report.incomplete && !query.IgnoreErrors:
+		return ErrIncomplete
+	}
+	return nil
+}
+
+func (r *reader) run(ctx context.Context) error {
+	found, err := r.source.Find(ctx, r.Selection)
+	if err != nil {
+		return err
+	}
+	r.report.problems(found.Summary)
+	targets, err := r.plan(found.Pods, r.report.say)
+	switch {
+	case len(targets) == 0 && r.discovers():
+		r.report.note("no %s has logs yet; waiting for one", r.Selection)
+	case err != nil:
+		return err
+	case len(targets) == 0:
+		return NotFound(r.Selection, found.Summary)
+	}
+	if note := ArchiveNote(found.Summary, r.Filter.Since); note != "" && !r.namesPod() {
+		r.report.say(note)
+	}
+
+	known := newKnownRuns()
+	known.add(targets, found.Summary)
+	for _, s := range r.merge(ctx, r.streams(targets, r.Filter)) {
+		r.followers.Go(func() { r.follow(ctx, s) })
+	}
+	if r.discovers() {
+		return r.discover(ctx, known)
+	}
+	return nil
+}
+
+// streams returns those that may have lines, in the order of their starts.
+func (r *reader) streams(targets []target, filter logapi.Filter) []*stream {
+	var streams []*stream
+	for _, t := range targets {
+		last := t.runs[len(t.runs)-1]
+		follow := r.Follow && last.ExitCode == nil && t.pod.Deleted.IsZero()
+		start, hasLines := t.start(filter, follow)
+		if !hasLines {
+			r.reportLosses(t, filter, 0)
+			continue
+		}
+		s := &stream{target: t, source: r.source, report: r.report, request: logapi.Request{
+			Namespace: t.pod.Namespace, Node: t.pod.Node, Pod: t.pod.Name, UID: t.pod.UID, Container: t.container,
+			FirstRun: t.runs[0].Attempt, LastRun: last.Attempt, Filter: filter, Follow: follow,
+		}}
+		s.out = r.out.Container(printer.Origin{
+			Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node,
+		})
+		s.line.Time = start
+		streams = append(streams, s)
+	}
+	slices.SortStableFunc(streams, func(a, b *stream) int { return a.line.Time.Compare(b.line.Time) })
+	return streams
+}
+
+// reportLosses is silent if the tail that was asked for is all there.
+func (r *reader) reportLosses(t target, filter logapi.Filter, printed int) {
+	if filter.Tail < 0 || printed < filter.Tail {
+		for _, message := range t.losses(filter) {
+			r.report.say(message)
+		}
+	}
+}
+
+// merge prints the streams' old lines by time, and returns those that go on. A stream is
+// read only once its start is near, so a thousand past pods of a CronJob cost a few connections.
+func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) {
+	var active byTime
+	defer func() {
+		for _, s := range slices.Concat(waiting, []*stream(active)) {
+			s.close()
+		}
+	}()
+	// advance reports whether the stream has another old line.
+	advance := func(s *stream) bool {
+		err := s.next(ctx, r.flush)
+		if err == nil {
+			return true
+		}
+		if errors.Is(err, errCaughtUp) {
+			r.reportLosses(s.target, r.Filter, s.count)
+			live = append(live, s)
+		} else if r.Follow && s.request.Follow && s.count == 0 && !errors.Is(err, io.EOF) && isTemporary(err) {
+			r.report.fault("%s on node %s: %v; trying again", s, s.pod.Node, err)
+			s.close()
+			live = append(live, s)
+		} else {
+			r.finish(ctx, s, err)
+		}
+		return false
+	}
+	for ctx.Err() == nil && len(waiting)+len(active) > 0 {
+		if len(waiting) > 0 && (len(active) == 0 || !active[0].line.Time.Add(slack).Before(waiting[0].line.Time)) {
+			for _, s := range waiting[:min(lookAhead, len(waiting))] {
+				s.prefetch(ctx, r.connecting)
+			}
+			s := waiting[0]
+			if waiting = waiting[1:]; advance(s) {
+				heap.Push(&active, s)
+			}
+			continue
+		}
+		// The pieces of a long line share a time, and so stay on top.
+		active[0].out.Add(active[0].line)
+		if !advance(active[0]) {
+			heap.Pop(&active)
+		} else if len(active) > 1 {
+			heap.Fix(&active, 0)
+		}
+	}
+	r.flush()
+	return live
+}
+
+// finish closes a stream that ended with err.
+func (r *reader) finish(ctx context.Context, s *stream, err error) {
+	s.close()
+	switch {
+	case ctx.Err() != nil:
+	case isDenial(err):
+		r.stop(err)
+	case !errors.Is(err, io.EOF):
+		r.report.fault("%s on node %s: %v", s, s.pod.Node, err)
+	case !s.caughtUp:
+		r.reportLosses(s.target, s.request.Filter, s.count)
+	}
+}
+
+func (r *reader) flush() {
+	r.report.mu.Lock()
+	defer r.report.mu.Unlock()
+	if err := r.out.Flush(); err != nil {
+		r.stop(err)
+	}
+}
+
+// byTime is a heap of streams, by the time of their current lines.
+type byTime []*stream
+
+func (h byTime) Len() int           { return len(h) }
+func (h byTime) Less(i, j int) bool { return h[i].line.Time.Before(h[j].line.Time) }
+func (h byTime) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *byTime) Push(s any)        { *h = append(*h, s.(*stream)) }
+
+func (h *byTime) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

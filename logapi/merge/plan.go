@@ -1,0 +1,137 @@
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi"
+)
+
+// Query says what to print.
+type Query struct {
+	Selection logapi.Selection
+	// UID may be a prefix.
+	UID, Container    string
+	AllContainers     bool
+	ExcludeContainers []string
+	// Without one of these three, a named pod gives its newest run and other selections give all.
+	Previous, AllRuns bool
+	Attempt           *int
+
+	Filter       logapi.Filter
+	Follow       bool
+	IgnoreErrors bool
+}
+
+// namesPod reports whether the query is about one pod, and so behaves as `kubectl logs POD`.
+func (q Query) namesPod() bool { return q.Selection.Pod != "" && q.Selection.Namespace != "" }
+
+// discovers reports whether following goes on to new runs and pods.
+func (q Query) discovers() bool { return q.Follow && !q.namesPod() && !q.Previous && q.Attempt == nil }
+
+// ChoiceError means that the query fits several things or none, and says what there is to choose from.
+type ChoiceError string
+
+func (e ChoiceError) Error() string { return string(e) }
+
+// target is some runs of one container.
+type target struct {
+	pod       *logapi.Pod
+	container string
+	runs      []logapi.Run
+}
+
+func (t target) String() string { return t.pod.Namespace + "/" + t.pod.Name + "/" + t.container }
+
+// plan chooses among the pods that were found.
+func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
+	pods = slices.DeleteFunc(pods, func(p logapi.Pod) bool { return !strings.HasPrefix(p.UID, q.UID) })
+	slices.SortFunc(pods, func(a, b logapi.Pod) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	if q.namesPod() && len(pods) > 1 {
+		var others []string
+		for _, pod := range slices.Backward(pods[:len(pods)-1]) {
+			others = append(others, fmt.Sprintf("%s (created %s)", pod.UID, stamp(pod.Created)))
+		}
+		pods = pods[len(pods)-1:]
+		note(fmt.Sprintf("showing the newest pod named %s, %s; --uid chooses an earlier one: %s", pods[0].Name, pods[0].UID, clip.List(others)))
+	}
+
+	var targets []target
+	var lastErr error
+	for i := range pods {
+		containers, err := q.containersOf(pods[i], note)
+		lastErr = cmp.Or(err, lastErr)
+		for _, container := range containers {
+			runs, err := q.runsOf(pods[i], container)
+			if lastErr = cmp.Or(err, lastErr); len(runs) > 0 {
+				targets = append(targets, target{pod: &pods[i], container: container.Name, runs: runs})
+			}
+		}
+	}
+	if len(targets) == 0 {
+		return nil, lastErr
+	}
+	return targets, nil
+}
+
+func (q Query) containersOf(pod logapi.Pod, note func(string)) ([]logapi.Container, error) {
+	var names, started []string
+	for _, container := range pod.Containers {
+		if names = append(names, container.Name); len(container.Runs) > 0 {
+			started = append(started, container.Name)
+		}
+	}
+	wanted := cmp.Or(q.Container, pod.DefaultContainer)
+	at := slices.Index(names, wanted)
+	switch {
+	case q.AllContainers || wanted == "" && (len(names) == 1 || !q.namesPod()):
+		isExcluded := func(c logapi.Container) bool { return slices.Contains(q.ExcludeContainers, c.Name) }
+		return slices.DeleteFunc(slices.Clone(pod.Containers), isExcluded), nil
+	case wanted == "":
+		return nil, ChoiceError(fmt.Sprintf("pod %s has several containers; choose one with -c: %s", pod.Name, clip.List(names)))
+	case at < 0:
+		return nil, ChoiceError(fmt.Sprintf("pod %s has no container %s; choose one with -c: %s", pod.Name, wanted, clip.List(names)))
+	case q.Container == "" && len(pod.Containers[at].Runs) == 0 && len(started) > 0:
+		// A failed init container is why the pod has no other logs.
+		message := fmt.Sprintf("the container %s of pod %s has not started; -c or --all-containers shows: %s", wanted, pod.Name, clip.List(started))
+		if !q.namesPod() {
+			note(message)
+		}
+		return nil, ChoiceError(message)
+	case q.Container == "" && len(names) > 1:
+		note(fmt.Sprintf("Defaulted container %q out of: %s", wanted, clip.List(names)))
+	}
+	return pod.Containers[at : at+1], nil
+}
+
+func (q Query) runsOf(pod logapi.Pod, container logapi.Container) ([]logapi.Run, error) {
+	runs, name := container.Runs, pod.Name+"/"+container.Name
+	last := len(runs) - 1
+	switch {
+	case last < 0:
+		return nil, fmt.Errorf("the container %s has not started", name)
+	case q.Attempt != nil:
+		var numbers []string
+		for i, run := range slices.Backward(runs) {
+			if numbers = append(numbers, fmt.Sprint(run.Attempt)); run.Attempt == *q.Attempt {
+				return runs[i : i+1], nil
+			}
+		}
+		return nil, ChoiceError(fmt.Sprintf("the container %s has no run %d; choose one with --run: %s", name, *q.Attempt, clip.List(numbers)))
+	case q.Previous && container.Waiting && runs[last].ExitCode != nil:
+		return runs[last:], nil
+	case q.Previous && last == 0:
+		return nil, fmt.Errorf("the container %s has no previous run", name)
+	case q.Previous:
+		return runs[last-1 : last], nil
+	case q.namesPod() && !q.AllRuns:
+		return runs[last:], nil
+	}
+	return runs, nil
+}
+
+func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -1,0 +1,106 @@
+package merge
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/internal/config/units"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/printer"
+)
+
+const archiveAdvice = "an administrator can turn it on with the chart's value agent.config.archive.ttl, such as 24h"
+
+// ErrIncomplete means that nodes or lines are missing. The notes have said which.
+var ErrIncomplete = errors.New("some logs could not be shown")
+
+// report says what is missing, each thing once.
+type report struct {
+	// mu also guards out, so that a note stands after the lines before it.
+	mu         sync.Mutex
+	out        *printer.Printer
+	write      func(string)
+	said       map[string]bool
+	incomplete bool
+}
+
+func (r *report) note(format string, args ...any) { r.say(fmt.Sprintf(format, args...)) }
+
+func (r *report) say(message string) {
+	const maxRemembered = 10000
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.said[message] {
+		return
+	}
+	if len(r.said) >= maxRemembered {
+		clear(r.said)
+	}
+	r.said[message] = true
+	_ = r.out.Flush() // The printer keeps its error.
+	r.write(message)
+}
+
+// fault is a note that makes the command fail in the end.
+func (r *report) fault(format string, args ...any) {
+	r.note(format, args...)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.incomplete = true
+}
+
+func (r *report) problems(summary logapi.Summary) {
+	for _, message := range DescribeProblems(summary.Problems) {
+		r.fault("%s", message)
+	}
+}
+
+// DescribeProblems gives one message for all the nodes that have the same problem.
+func DescribeProblems(problems []logapi.Problem) (messages []string) {
+	var order []string
+	nodes := map[string][]string{}
+	for _, problem := range problems {
+		if nodes[problem.Message] == nil {
+			order = append(order, problem.Message)
+		}
+		nodes[problem.Message] = append(nodes[problem.Message], problem.Node)
+	}
+	for _, message := range order {
+		noun := "node"
+		if len(nodes[message]) > 1 {
+			noun = "nodes"
+		}
+		messages = append(messages, fmt.Sprintf("%s %s: %s", noun, clip.List(nodes[message]), message))
+	}
+	return messages
+}
+
+// ArchiveNote says which deleted pods cannot be found, or is empty if the archive reaches back to since.
+// A zero since asks only whether it is on.
+func ArchiveNote(summary logapi.Summary, since time.Time) string {
+	const off = "so the logs of deleted pods are not kept"
+	switch {
+	case summary.WithoutArchive > 0 && summary.WithoutArchive == summary.Answered:
+		return fmt.Sprintf("the archive is off, %s; %s", off, archiveAdvice)
+	case summary.WithoutArchive > 0:
+		return fmt.Sprintf("the archive is off on %d of %d nodes, %s there; %s", summary.WithoutArchive, summary.Answered, off, archiveAdvice)
+	case summary.ArchiveTTL > 0 && !since.IsZero() && time.Since(since) > summary.ArchiveTTL+time.Minute:
+		return fmt.Sprintf("the archive keeps a deleted pod's logs for %s (archive.ttl)", units.Duration(summary.ArchiveTTL))
+	}
+	return ""
+}
+
+// NotFound is the error for a selection without pods.
+func NotFound(selection logapi.Selection, summary logapi.Summary) error {
+	message := fmt.Sprintf("no %s has logs", selection)
+	if len(summary.Problems) > 0 {
+		message += " on the nodes that answered"
+	}
+	if note := ArchiveNote(summary, time.Unix(0, 0)); note != "" {
+		message += "; " + note
+	}
+	return errors.New(message)
+}

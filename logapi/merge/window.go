@@ -1,0 +1,59 @@
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi"
+)
+
+// slack covers a file's time being coarser than its records', and the API's times being whole seconds.
+const slack = time.Second
+
+// start returns a time before which the target has no line, and false if it has none in the window.
+func (t target) start(filter logapi.Filter, follow bool) (start time.Time, hasLines bool) {
+	for i, run := range t.runs {
+		mayGrow := follow && i == len(t.runs)-1 && run.Files > 0
+		inWindow := !run.Oldest.IsZero() && overlaps(filter, run.Oldest, run.Newest)
+		if (mayGrow || inWindow) && (!hasLines || run.Oldest.Before(start)) {
+			start, hasLines = run.Oldest, true
+		}
+	}
+	return start, hasLines
+}
+
+// overlaps reports whether the filter's window meets a span.
+func overlaps(filter logapi.Filter, from, to time.Time) bool {
+	return !to.Add(slack).Before(filter.Since) && (filter.Until.IsZero() || !from.Add(-slack).After(filter.Until))
+}
+
+// losses describes the lines that are gone from the window.
+func (t target) losses(filter logapi.Filter) (messages []string) {
+	var goneRuns []string
+	for _, run := range t.runs {
+		began := cmp.Or(run.Started, t.pod.Created)
+		if run.Files == 0 {
+			if run.ExitCode != nil && overlaps(filter, began, run.Finished) {
+				goneRuns = append(goneRuns, fmt.Sprint(run.Attempt))
+			}
+			continue
+		}
+		kept := cmp.Or(run.Oldest, run.Finished, time.Now())
+		if run.Dropped == "" || !filter.Since.Before(kept) || !overlaps(filter, run.Started, kept) {
+			continue
+		}
+		verb := "has dropped"
+		if run.Dropped == logapi.DroppedPerhaps {
+			verb = "may have dropped"
+		}
+		messages = append(messages, fmt.Sprintf("%s: a limit %s the lines of run %d from before %s", t, verb, run.Attempt, stamp(kept)))
+	}
+	if len(goneRuns) > 0 {
+		slices.Reverse(goneRuns)
+		messages = append(messages, fmt.Sprintf("%s: the logs of these runs are no longer kept: %s", t, clip.List(goneRuns)))
+	}
+	return messages
+}

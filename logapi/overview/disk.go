@@ -1,0 +1,126 @@
+package overview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi/diskuse"
+)
+
+const (
+	storageTimeout = 5 * time.Second
+	// diskMaxAge is how often containerd refreshes its own figures.
+	diskMaxAge = 10 * time.Second
+)
+
+// DiskMeter tells what fills a node's disk. It does nothing until it is asked, and is safe for concurrent use.
+type DiskMeter struct {
+	node Node
+
+	mu         sync.Mutex
+	last       diskuse.Disk
+	measuredAt time.Time
+}
+
+// NewDiskMeter needs the node's Logs, Archive and Storage.
+func NewDiskMeter(node Node) *DiskMeter { return &DiskMeter{node: node} }
+
+// Measure repeats a recent answer, so that many callers cost the runtime no more than one.
+func (m *DiskMeter) Measure(ctx context.Context) (diskuse.Disk, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.measuredAt) < diskMaxAge {
+		return m.last, nil
+	}
+	logBytes, err := m.node.logBytes()
+	if err != nil {
+		return diskuse.Disk{}, err
+	}
+	// Other callers get this answer too, so it must not depend on this one's patience.
+	disk, err := m.node.disk(context.WithoutCancel(ctx), logBytes)
+	if err == nil {
+		m.last, m.measuredAt = disk, time.Now()
+	}
+	return disk, err
+}
+
+// logBytes is Totals.DiskBytes, without opening a file.
+func (n Node) logBytes() (total int64, err error) {
+	containers, failures := n.containers()
+	for _, container := range containers {
+		present, presentErr := n.Logs.Runs(container.Dir())
+		for _, run := range present {
+			total += run.Size()
+		}
+		archived, archivedErr := n.Archive.Runs(container)
+		for _, run := range archived {
+			total += run.Own().Size()
+		}
+		failures = errors.Join(failures, presentErr, archivedErr)
+	}
+	return total, failures
+}
+
+func (n Node) disk(ctx context.Context, logBytes int64) (diskuse.Disk, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(n.Logs.Path, &stat); err != nil {
+		return diskuse.Disk{}, &fs.PathError{Op: "statfs", Path: n.Logs.Path, Err: err}
+	}
+	block := uint64(stat.Frsize)
+	disk := diskuse.Disk{
+		SizeBytes: int64(stat.Blocks * block), UsedBytes: int64((stat.Blocks - stat.Bfree) * block), FreeBytes: int64(stat.Bavail * block),
+		LogBytes: logBytes,
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, storageTimeout)
+	defer cancel()
+	if storage, err := n.Storage(ctx); err != nil {
+		disk.Problem = clip.Message(fmt.Sprint("images and writable layers count as other, since the runtime gave no figures: ", err))
+	} else {
+		disk.WritableLayers = &diskuse.Part{Bytes: storage.WritableBytes, Filesystem: n.locate(storage.WritableDir, storage)}
+		disk.Images = &diskuse.Part{Bytes: storage.ImageBytes, Filesystem: n.locate(storage.ImageDir, storage)}
+	}
+	// The runtime's figures lag, and some count a shared layer twice.
+	disk.OtherBytes = max(disk.UsedBytes-logBytes-disk.WritableLayers.BytesOnDisk()-disk.Images.BytesOnDisk(), 0)
+	return disk, nil
+}
+
+// locate tells whether one of the runtime's directories is on the logs' filesystem.
+func (n Node) locate(dir string, storage cri.Storage) diskuse.Filesystem {
+	where := compareFilesystems(n.Logs.Path, dir)
+	// The agent's pod does not mount those directories. But its root is a writable layer
+	// itself, and overlayfs gives the figures of the filesystem that holds that layer.
+	if where == diskuse.Unknown && dir == storage.WritableDir && isOverlay("/") {
+		return compareFilesystems(n.Logs.Path, "/")
+	}
+	return where
+}
+
+func isOverlay(path string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(path, &stat) == nil && stat.Type == unix.OVERLAYFS_SUPER_MAGIC
+}
+
+// compareFilesystems goes by size and free space, since an overlay and a Btrfs subvolume have device numbers of their own.
+func compareFilesystems(a, b string) diskuse.Filesystem {
+	// On a busy disk the free space can change between two calls.
+	const tries = 20
+	for range tries {
+		var ofA, ofB unix.Statfs_t
+		if unix.Statfs(a, &ofA) != nil || unix.Statfs(b, &ofB) != nil {
+			return diskuse.Unknown
+		}
+		if ofA.Blocks == ofB.Blocks && ofA.Bfree == ofB.Bfree && ofA.Ffree == ofB.Ffree {
+			return diskuse.Same
+		}
+	}
+	return diskuse.Separate
+}

@@ -1,0 +1,218 @@
+// Package overview owns what `sweepd status` shows, and measuring what fills the disk. It reads the files
+// themselves, so it works whether or not an agent runs.
+package overview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/logdir"
+)
+
+const (
+	sampleTime = time.Second
+	// samplePause is short, since what a file gains between the last sample and its rotation is missed.
+	samplePause = 5 * time.Millisecond
+)
+
+// Overview is the output of `sweepd status -o json`. Its keys are a promise.
+type Overview struct {
+	Containers []Container  `json:"containers"`
+	Totals     Totals       `json:"totals"`
+	Disk       diskuse.Disk `json:"disk"`
+}
+
+// Container covers all the runs of a container, on the node and in the archive.
+type Container struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	PodUID    string `json:"podUID"`
+	Name      string `json:"container"`
+	// State is the runtime's word, or "archived", or "unknown".
+	State          string `json:"state"`
+	BytesPerSecond int64  `json:"bytesPerSecond"`
+	LiveBytes      int64  `json:"liveBytes"`
+	LimitBytes     int64  `json:"limitBytes"`
+	Files          int    `json:"files"`
+	DiskBytes      int64  `json:"diskBytes"`
+	// ArchiveBytes is the part of DiskBytes that only the archive holds.
+	ArchiveBytes int64 `json:"archiveBytes"`
+	// Oldest is the time of the oldest line, and absent if there is none.
+	Oldest time.Time `json:"oldest,omitzero"`
+	// Readers is absent if no agent has told.
+	Readers *Readers `json:"readers,omitempty"`
+	// Loud is set while the agent sees a flood.
+	Loud bool `json:"loud,omitempty"`
+
+	// livePath and live are for measuring the rate.
+	livePath string
+	live     logdir.File
+}
+
+// Readers are those that follow a container's log.
+type Readers struct {
+	Count   int  `json:"count"`
+	Lagging bool `json:"lagging"`
+}
+
+// Name is a container's, as the agent's metrics give it.
+type Name struct{ Namespace, Pod, Container string }
+
+// Totals are the node's.
+type Totals struct {
+	Containers      int   `json:"containers"`
+	BytesPerSecond  int64 `json:"bytesPerSecond"`
+	Files           int   `json:"files"`
+	DiskBytes       int64 `json:"diskBytes"`
+	ArchiveBytes    int64 `json:"archiveBytes"`
+	BudgetBytes     int64 `json:"budgetBytes"`
+	FilesystemBytes int64 `json:"filesystemBytes"`
+	FreeBytes       int64 `json:"freeBytes"`
+}
+
+// Known is what the runtime says of a container.
+type Known struct {
+	State       string
+	Annotations map[string]string
+}
+
+// Watched is what a running agent says of a container.
+type Watched struct {
+	// LimitBytes is the limit that it applies to the live file.
+	LimitBytes int64
+	Readers    Readers
+	Loud       bool
+}
+
+// Node is what to look at.
+type Node struct {
+	Logs    logdir.Root
+	Archive *archive.Store
+	Policy  func(namespace string) limits.Policy
+	Budget  int64
+	Known   map[logdir.Container]Known
+	Watched map[Name]Watched
+	// Storage asks the runtime.
+	Storage func(context.Context) (cri.Storage, error)
+}
+
+// Take takes a second, to measure the write rates. With an error comes what could be read.
+func (n Node) Take(ctx context.Context) (Overview, error) {
+	o := Overview{Containers: []Container{}, Totals: Totals{BudgetBytes: n.Budget}}
+	var failures error
+	if o.Totals.FilesystemBytes, o.Totals.FreeBytes, failures = n.Logs.Space(); failures != nil {
+		return o, failures
+	}
+	containers, failures := n.containers()
+	for _, container := range containers {
+		row, err := n.describe(container)
+		if failures = errors.Join(failures, err); row.Files > 0 {
+			o.Containers = append(o.Containers, row)
+		}
+	}
+	n.measureRates(ctx, o.Containers)
+
+	slices.SortStableFunc(o.Containers, func(a, b Container) int {
+		return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.DiskBytes, a.DiskBytes))
+	})
+	for _, row := range o.Containers {
+		o.Totals.Containers++
+		o.Totals.BytesPerSecond += row.BytesPerSecond
+		o.Totals.Files += row.Files
+		o.Totals.DiskBytes += row.DiskBytes
+		o.Totals.ArchiveBytes += row.ArchiveBytes
+	}
+	var diskErr error
+	o.Disk, diskErr = n.disk(ctx, o.Totals.DiskBytes)
+	return o, errors.Join(failures, diskErr)
+}
+
+// containers lists those on the node and those in the archive, each once.
+func (n Node) containers() (all []logdir.Container, err error) {
+	present, presentErr := n.Logs.Containers(nil)
+	archived, archivedErr := n.Archive.Root.Containers(nil)
+	seen := map[logdir.Container]bool{}
+	for _, container := range slices.Concat(present, archived) {
+		if !seen[container] {
+			seen[container] = true
+			all = append(all, container)
+		}
+	}
+	return all, errors.Join(presentErr, archivedErr)
+}
+
+func (n Node) describe(container logdir.Container) (Container, error) {
+	known := n.Known[container]
+	applied, _ := n.Policy(container.Pod.Namespace).For(known.Annotations, container.Name)
+	row := Container{
+		Namespace: container.Pod.Namespace, Pod: container.Pod.Name, PodUID: container.Pod.UID, Name: container.Name,
+		State: cmp.Or(known.State, "unknown"), LimitBytes: applied.MaxSize,
+	}
+	present, presentErr := n.Logs.Runs(container.Dir())
+	for _, run := range present {
+		row.Files += len(run.Files())
+		row.DiskBytes += run.Size()
+		row.reachBack(n.Logs, container.Dir(), run)
+		row.livePath, row.LiveBytes = container.Dir()+"/"+run.Name, 0
+		if run.Live != nil {
+			row.LiveBytes = run.Live.Size
+		}
+	}
+	archived, archivedErr := n.Archive.Runs(container)
+	for _, run := range archived {
+		row.reachBack(n.Archive.Root, run.Dir, run.Run)
+		row.Files += len(run.Own().Files())
+		row.ArchiveBytes += run.Own().Size()
+	}
+	row.DiskBytes += row.ArchiveBytes
+	if len(present) == 0 {
+		row.State = "archived"
+	} else if watched, told := n.Watched[Name{row.Namespace, row.Pod, row.Name}]; told {
+		row.Readers, row.Loud = &watched.Readers, watched.Loud
+		// The sandbox has only the annotations that the pod started with.
+		row.LimitBytes = cmp.Or(watched.LimitBytes, row.LimitBytes)
+	}
+	return row, errors.Join(presentErr, archivedErr)
+}
+
+func (c *Container) reachBack(root logdir.Root, path string, run logdir.Run) {
+	dir, err := root.Open(path)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	run.Rotated = dir.Order(run.Rotated)
+	if files := run.Files(); len(files) > 0 && files[0].Size > 0 {
+		if start := dir.Start(files[0]).UTC(); c.Oldest.IsZero() || start.Before(c.Oldest) {
+			c.Oldest = start
+		}
+	}
+}
+
+func (n Node) measureRates(ctx context.Context, rows []Container) {
+	start, written := time.Now(), make([]int64, len(rows))
+	for first := true; time.Since(start) < sampleTime && ctx.Err() == nil; first = false {
+		for i := range rows {
+			row := &rows[i]
+			file, err := n.Logs.Peek(row.livePath)
+			if err != nil {
+				continue
+			}
+			if !first {
+				written[i] += file.GrowthSince(row.live)
+			}
+			row.live = file
+		}
+		time.Sleep(samplePause)
+	}
+	for i := range rows {
+		rows[i].BytesPerSecond = int64(float64(written[i]) / time.Since(start).Seconds())
+	}
+}

@@ -1,0 +1,78 @@
+package printer
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/sweepd/sweepd/logstore/record"
+)
+
+var web = Origin{Namespace: "shop", Pod: "web", PodUID: "u", Container: "app"}
+
+func printLines(options Options, lines ...record.Line) (string, error) {
+	var out strings.Builder
+	p := New(&out, options)
+	container := p.Container(web)
+	for _, line := range lines {
+		container.Add(line)
+	}
+	err := p.Close()
+	return out.String(), err
+}
+
+func TestATerminalGetsColoursAndNoOtherControlCode(t *testing.T) {
+	for text, want := range map[string]string{
+		"plain\tgrüß 日本":             "plain\tgrüß 日本",
+		"\x1b[1;31mred":              "\x1b[1;31mred\x1b[0m",
+		"\x1b]0;title\x07":           `\x1b]0;title\x07`,
+		"\x1b[2J\x1b[H":              `\x1b[2J\x1b[H`,
+		"\x1b[>4;2m":                 `\x1b[>4;2m`,
+		"fake\rreal\b\x00\x7f":       `fake\x0dreal\x08\x00\x7f`,
+		"from Windows\r":             "from Windows",
+		"\u009b2J \x9b2J \u202eevil": `\u009b2J \x9b2J \u202eevil`,
+	} {
+		line := record.Line{Text: []byte(text)}
+		if got, _ := printLines(Options{Terminal: true}, line); got != want+"\n" {
+			t.Errorf("%q: got %q", text, got)
+		}
+		if got, _ := printLines(Options{}, line); got != text+"\n" {
+			t.Errorf("%q: a pipe gets %q", text, got)
+		}
+		got, _ := printLines(Options{Terminal: true, JSON: true}, line)
+		var decoded lineJSON
+		if err := json.Unmarshal([]byte(got), &decoded); err != nil || decoded.Message != strings.ToValidUTF8(text, "\ufffd") || strings.ContainsFunc(strings.TrimSpace(got), unicode.IsControl) {
+			t.Errorf("%q: JSON %q, %v", text, got, err)
+		}
+	}
+	pieces := []record.Line{{Text: []byte("\x1b"), Partial: true}, {Text: []byte("[2J")}}
+	if got, _ := printLines(Options{Terminal: true}, pieces...); got != `\x1b[2J`+"\n" {
+		t.Errorf("a code across two pieces: %q", got)
+	}
+}
+
+func TestFormats(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	lines := []record.Line{
+		{Time: at, Text: []byte("lo"), Partial: true}, {Time: at, Text: []byte("ng")},
+		{Time: at, Stream: record.Stderr, Text: []byte("open"), Partial: true},
+	}
+	const object = `{"time":"2026-01-02T03:04:05Z","namespace":"shop","pod":"web","podUID":"u","container":"app",`
+	for options, want := range map[Options]string{
+		{}:                                    "long\nopen",
+		{Timestamps: true}:                    "2026-01-02T03:04:05.000000000Z long\n2026-01-02T03:04:05.000000000Z open",
+		{Prefix: true, PrefixNamespace: true}: "[shop/pod/web/app] long\n[shop/pod/web/app] open\n",
+		{JSON: true}:                          object + `"stream":"stdout","message":"long"}` + "\n" + object + `"stream":"stderr","message":"open","partial":true}` + "\n",
+		{LimitBytes: 3}:                       "lon",
+	} {
+		if got, err := printLines(options, lines...); got != want || errors.Is(err, ErrLimitReached) != (options.LimitBytes > 0) {
+			t.Errorf("%+v: got %q, %v", options, got, err)
+		}
+	}
+	if got, _ := printLines(Options{Prefix: true, Colour: true}, lines[1]); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, "m[pod/web/app]\x1b[0m ng\n") {
+		t.Errorf("in colour: %q", got)
+	}
+}

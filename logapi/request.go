@@ -1,0 +1,71 @@
+package logapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/sweepd/sweepd/logstore/match"
+)
+
+// Filter chooses a container's lines. It is applied on the node.
+type Filter struct {
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Include and Exclude are regular expressions.
+	Include []string `json:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
+	// Tail counts the lines that pass the rest. It is negative for all.
+	Tail int `json:"tail"`
+}
+
+// Request asks for the lines of one container.
+type Request struct {
+	// Namespace travels in the path.
+	Namespace string `json:"-"`
+	Node      string `json:"node"`
+	Pod       string `json:"pod"`
+	UID       string `json:"uid"`
+	Container string `json:"container"`
+	// FirstRun and LastRun are attempts.
+	FirstRun int `json:"firstRun"`
+	LastRun  int `json:"lastRun"`
+	Filter
+	// Follow goes on until the last run ends.
+	Follow bool `json:"follow,omitempty"`
+	// NotBefore hides a pod that was created earlier. The log API sets it, whatever its caller sent.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+}
+
+// Selection returns the selection of the request's pod.
+func (r Request) Selection() Selection {
+	return Selection{Namespace: r.Namespace, Pod: r.Pod, Node: r.Node}
+}
+
+// Values encodes all but the namespace.
+func (r Request) Values() url.Values {
+	encoded, _ := json.Marshal(r) // Only a year past 9999 fails, and the receiver refuses what is left.
+	return url.Values{"request": {string(encoded)}}
+}
+
+// ParseRequest is the reverse of Values.
+func ParseRequest(namespace string, values url.Values) (Request, error) {
+	r := Request{Namespace: namespace}
+	if err := json.Unmarshal([]byte(values.Get("request")), &r); err != nil {
+		return Request{}, fmt.Errorf("the parameter request: %w", err)
+	}
+	if r.Namespace == "" || r.Node == "" || r.Pod == "" || r.UID == "" || r.Container == "" {
+		return Request{}, errors.New("a request needs a namespace, a node, a pod, a UID and a container")
+	}
+	_, patternErr := match.New(r.Include, r.Exclude)
+	return r, errors.Join(
+		r.Selection().Check(),
+		checkName("UID", r.UID, validation.IsDNS1123Label),
+		checkName("container", r.Container, validation.IsDNS1123Label),
+		patternErr,
+	)
+}

@@ -1,0 +1,121 @@
+package logapi
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/sweepd/sweepd/logstore/podinfo"
+)
+
+const maxSelector = 4096
+
+// Selection chooses pods. Each field that is set narrows it.
+type Selection struct {
+	// Namespace is empty for all.
+	Namespace, Pod string
+	// Owner matches any of a pod's owners. The case of its kind does not matter.
+	Owner podinfo.Owner
+	// Labels is a label selector.
+	Labels string
+	Node   string
+}
+
+// Check refuses names that Kubernetes would refuse, so that none can mean something else in a path or a rule.
+func (s Selection) Check() error {
+	err := errors.Join(
+		checkName("namespace", s.Namespace, validation.IsDNS1123Label),
+		checkName("pod", s.Pod, validation.IsDNS1123Subdomain),
+		checkName("node", s.Node, validation.IsDNS1123Subdomain),
+		checkName("kind", strings.ToLower(s.Owner.Kind), validation.IsDNS1123Label),
+		checkName("owner", s.Owner.Name, validation.IsDNS1123Subdomain),
+	)
+	switch {
+	case err != nil:
+		return err
+	case (s.Owner.Kind == "") != (s.Owner.Name == ""):
+		return errors.New("an owner needs a kind and a name, as in job/nightly")
+	case len(s.Labels) > maxSelector:
+		return fmt.Errorf("the selector is longer than %d characters", maxSelector)
+	}
+	if _, err := labels.Parse(s.Labels); err != nil {
+		return fmt.Errorf("the selector %q: %w", s.Labels, err)
+	}
+	return nil
+}
+
+func checkName(what, name string, check func(string) []string) error {
+	if name != "" && len(check(name)) > 0 {
+		return fmt.Errorf("%.80q is not a valid %s name: it takes lower-case letters, digits and dashes", name, what)
+	}
+	return nil
+}
+
+// MatchesName applies the part of the selection that needs no record.
+func (s Selection) MatchesName(namespace, pod string) bool {
+	return (s.Namespace == "" || s.Namespace == namespace) && (s.Pod == "" || s.Pod == pod)
+}
+
+// NeedsRecord reports whether a pod's name is not enough to match it.
+func (s Selection) NeedsRecord() bool { return s.Labels != "" || s.Owner.Name != "" }
+
+// RecordMatcher returns the rest of a selection that has passed Check.
+func (s Selection) RecordMatcher() func(podinfo.Pod) bool {
+	selector, err := labels.Parse(s.Labels)
+	isOwner := func(o podinfo.Owner) bool { return o.Name == s.Owner.Name && strings.EqualFold(o.Kind, s.Owner.Kind) }
+	return func(pod podinfo.Pod) bool {
+		owned := s.Owner.Name == "" || slices.ContainsFunc(pod.Owners, isOwner)
+		return err == nil && owned && selector.Matches(labels.Set(pod.Labels))
+	}
+}
+
+// String describes the selection for a message.
+func (s Selection) String() string {
+	text := "pod"
+	if s.Pod != "" {
+		text += " " + s.Pod
+	}
+	if s.Owner.Name != "" {
+		text += " of " + strings.ToLower(s.Owner.Kind) + "/" + s.Owner.Name
+	}
+	if s.Labels != "" {
+		text += " with the labels " + s.Labels
+	}
+	if s.Namespace != "" {
+		text += " in the namespace " + s.Namespace
+	}
+	if s.Node != "" {
+		text += " on the node " + s.Node
+	}
+	return text
+}
+
+// Values encodes all but the namespace, which is part of the path.
+func (s Selection) Values() url.Values {
+	values := url.Values{}
+	for key, value := range map[string]string{
+		"pod": s.Pod, "ownerKind": s.Owner.Kind, "ownerName": s.Owner.Name, "labelSelector": s.Labels, "node": s.Node,
+	} {
+		if value != "" {
+			values.Set(key, value)
+		}
+	}
+	return values
+}
+
+// ParseSelection is the reverse of Values.
+func ParseSelection(namespace string, values url.Values) (Selection, error) {
+	s := Selection{
+		Namespace: namespace,
+		Pod:       values.Get("pod"),
+		Owner:     podinfo.Owner{Kind: values.Get("ownerKind"), Name: values.Get("ownerName")},
+		Labels:    values.Get("labelSelector"),
+		Node:      values.Get("node"),
+	}
+	return s, s.Check()
+}

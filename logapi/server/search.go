@@ -1,0 +1,155 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi"
+)
+
+const (
+	// fanOut is how many agents one request asks at once.
+	fanOut = 64
+	// maxUnservedChecks bounds the listings of pods for nodes that have no agent.
+	maxUnservedChecks = 32
+)
+
+func (q *questions) find(ctx context.Context, c call, selection logapi.Selection) error {
+	grant, err := q.access.authorizeLogs(ctx, c.caller, selection)
+	if err != nil {
+		return err
+	}
+	all, unserved := q.directory.agents(selection.Node), 0
+	for _, a := range all {
+		if !a.address.IsValid() {
+			unserved++
+		}
+	}
+	asked := question{logapi.Find, selection.Namespace, selection.Values(), c.nodeTimeout}
+	return q.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+		frames, err := q.agents.ask(ctx, a, asked)
+		if errors.Is(err, errNoAgent) && unserved <= maxUnservedChecks && q.hasNoPod(ctx, selection, a.node) {
+			return logapi.Summary{}, nil
+		} else if err != nil {
+			return logapi.Summary{}, err
+		}
+		defer frames.Close()
+		return logapi.ReadItems(frames, logapi.KindPod, func(pod logapi.Pod) {
+			if selection.MatchesName(pod.Namespace, pod.Name) && !pod.Created.Before(grant.notBefore(pod.Namespace)) {
+				pod.Node = a.node
+				_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindPod, pod)) // The context ends if the caller has gone.
+			}
+		})
+	})
+}
+
+// hasNoPod reports whether a node is sure to run no pod of the selection. Owners name their pods after themselves.
+func (q *questions) hasNoPod(ctx context.Context, selection logapi.Selection, node string) bool {
+	selection.Node = node
+	options := listOptions(selection)
+	options.ResourceVersion = "0"
+	list, err := q.pods.Pods(selection.Namespace).List(ctx, options)
+	const ownerPrefixLength = 40 // A long owner's name is cut short in its pods' names.
+	prefix := selection.Owner.Name[:min(len(selection.Owner.Name), ownerPrefixLength)]
+	return err == nil && !slices.ContainsFunc(list.Items, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, prefix) })
+}
+
+func (q *questions) doctor(ctx context.Context, c call, node string) error {
+	grant, err := q.access.authorizeDoctor(ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	all := slices.DeleteFunc(q.directory.agents(node), func(a agent) bool { return !q.directory.runsLinux(a.node) })
+	return q.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+		// An agent's heartbeats go on while its checks hang.
+		limit := maxNodeTimeout + c.nodeTimeout
+		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its checks did not end within %s", limit))
+		defer cancel()
+		frames, err := q.agents.ask(ctx, a, question{what: logapi.Doctor, timeout: c.nodeTimeout})
+		if err != nil {
+			return logapi.Summary{}, err
+		}
+		defer frames.Close()
+		return logapi.ReadItems(frames, logapi.KindCheckup, func(checkup logapi.Checkup) {
+			checkup.Node = a.node
+			_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindCheckup, checkup)) // The context ends if the caller has gone.
+		})
+	})
+}
+
+// visit asks one agent, and passes its items on.
+type visit func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
+
+// search visits the agents, and ends the answer with their summary.
+func (q *questions) search(ctx context.Context, c call, grant grant, agents []agent, visit visit) error {
+	if len(agents) == 0 {
+		return logapi.Refuse(http.StatusNotFound, "there is no such node")
+	}
+	if len(agents) > 1 {
+		release, ok := q.searches.Acquire(ctx, c.caller.GetName(), 4*slotWait)
+		if !ok {
+			return logapi.Refuse(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
+		}
+		defer release()
+	}
+	ctx, cancel := q.access.whileAuthorized(ctx, grant)
+	defer cancel()
+
+	answer := logapi.StartAnswer(c.w)
+	answer.Stream(ctx, func(ctx context.Context) error {
+		var mu sync.Mutex
+		var total logapi.Summary
+		var visits errgroup.Group
+		visits.SetLimit(fanOut)
+		for _, a := range agents {
+			visits.Go(func() error {
+				if ctx.Err() != nil {
+					return ctx.Err()
+				}
+				summary, err := visit(ctx, a, answer)
+				mu.Lock()
+				defer mu.Unlock()
+				total.Add(summaryOfNode(a.node, summary, err))
+				return nil
+			})
+		}
+		if err := visits.Wait(); err != nil {
+			return err
+		}
+		return writeSummary(answer, total)
+	})
+	return nil
+}
+
+// summaryOfNode limits an agent's summary to its own node, and to one short problem.
+func summaryOfNode(node string, summary logapi.Summary, err error) logapi.Summary {
+	if err != nil {
+		summary = logapi.Summary{Problems: []logapi.Problem{{Message: err.Error()}}}
+	}
+	summary.Answered, summary.WithoutArchive = min(summary.Answered, 1), min(summary.WithoutArchive, 1)
+	if len(summary.Problems) > 0 {
+		summary.Problems = []logapi.Problem{{Node: node, Message: clip.Message(summary.Problems[0].Message)}}
+	}
+	return summary
+}
+
+// writeSummary sends the problems in parts, since those of thousands of nodes do not fit one frame.
+func writeSummary(answer *logapi.Answer, summary logapi.Summary) error {
+	slices.SortFunc(summary.Problems, func(a, b logapi.Problem) int { return strings.Compare(a.Node, b.Node) })
+	var frames []byte
+	for problems := range slices.Chunk(summary.Problems, 100) {
+		frames = logapi.AppendJSON(frames, logapi.KindSummary, logapi.Summary{Problems: problems})
+	}
+	summary.Problems = nil
+	_, err := answer.Write(logapi.AppendJSON(frames, logapi.KindSummary, summary))
+	return err
+}

@@ -1,0 +1,31 @@
+package history
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	output "github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// A Job's logs are most wanted just after it is deleted, which is when the archiver moves them.
+func TestARunThatTheArchiverEndsDuringTheReadIsWhole(t *testing.T) {
+	const open, ended = "archive/v1/ns_web_u1/app/0/", "archive/v1/ns_web_u1/app/0-ended-20260102T030405.000Z/"
+	f := newFixture(t)
+	link := logdir.LastName("0.log")
+	f.write(open+"0.log.20260102-030405_000", "a", open+link, "b")
+	runs, err := f.Find(web, f.warn)
+	program.Must(t, err)
+	program.Must(t, os.Rename(f.path(open), f.path(ended)))
+
+	var got strings.Builder
+	out := output.New(writerFunc(func(text []byte) error {
+		got.Write(text)
+		return logdir.IgnoreGone(os.Rename(f.path(ended+link), f.path(ended+"0.log.20260102-030405_001")))
+	}), output.Options{})
+	if err := Read(t.Context(), out.Container(output.Origin{}), runs, Options{Tail: -1, Warn: f.warn}); err != nil || got.String() != "a\nb\n" {
+		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
+	}
+}

@@ -1,0 +1,121 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/logstore/logdir"
+)
+
+// errReplaced means that a compressed file has lost its oldest members since it was listed.
+var errReplaced = errors.New("the file was replaced")
+
+// part is the range of a rotated file that is to be read. The agent appends to compressed files, so their end is fixed too.
+type part struct {
+	logdir.Segment
+	from, to int64
+}
+
+func partsOf(segments []logdir.Segment) []part {
+	parts := make([]part, len(segments))
+	for i, segment := range segments {
+		parts[i] = part{Segment: segment, to: wholeFile}
+		if segment.Plain == nil {
+			parts[i].to = segment.Gzip.Size
+		}
+	}
+	return parts
+}
+
+// open returns the file, and the part as it is in that file.
+func (p part) open(dir *logdir.Dir) (*os.File, part, error) {
+	file, err := dir.OpenLog(p.Best().Name)
+	if err != nil {
+		return nil, p, err
+	}
+	logdir.MarkOwnReader(file)
+	now, err := logdir.Describe(file)
+	if err == nil && p.Plain == nil && now.Inode != p.Gzip.Inode {
+		err = errReplaced
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, p, err
+	}
+	if p.Plain != nil && logdir.IsGzip(file.Name()) {
+		p.to = memberEnd(file, 0, now.Size) // It was compressed since, and later files may have been appended.
+	}
+	return file, p, nil
+}
+
+func memberEnd(file *os.File, offset, size int64) int64 {
+	for next := range logdir.Members(file, offset+1, size) {
+		return next.Offset
+	}
+	return size
+}
+
+// identity finds the lines of one rotation again: by inode while they are plain, and then by their first record's time.
+type identity struct {
+	inode uint64
+	start time.Time
+}
+
+// identityOf identifies the first lines of a file.
+func identityOf(file *os.File) identity {
+	described, _ := logdir.Describe(file) // A zero inode matches nothing.
+	return identity{inode: described.Inode, start: logdir.StartOf(file)}
+}
+
+// lastIn returns the identity of the last lines of an open part.
+func lastIn(file *os.File, p part) (last identity) {
+	if !logdir.IsGzip(file.Name()) {
+		return identityOf(file)
+	}
+	for member := range logdir.Members(file, p.from, p.to) {
+		last.start = member.Start
+	}
+	return last
+}
+
+// split divides parts into those before the identified lines, the lines themselves, and those after them.
+func split(dir *logdir.Dir, parts []part, id identity) (before []part, self part, after []part, found bool) {
+	for i, p := range slices.Backward(parts) {
+		self, found = p, p.Plain != nil && p.Plain.Inode == id.inode
+		if p.Plain == nil {
+			self, found = findMember(dir, p, id.start)
+		}
+		if !found {
+			continue
+		}
+		before, after = slices.Clone(parts[:i]), slices.Clone(parts[i+1:])
+		if self.from > p.from {
+			before = append(before, part{p.Segment, p.from, self.from})
+		}
+		if self.to < p.to {
+			after = slices.Insert(after, 0, part{p.Segment, self.to, p.to})
+		}
+		return before, self, after, true
+	}
+	return nil, part{}, nil, false
+}
+
+func findMember(dir *logdir.Dir, p part, start time.Time) (part, bool) {
+	file, p, err := p.open(dir)
+	if err != nil {
+		return p, false
+	}
+	defer file.Close()
+	if start.IsZero() || cmp.Or(logdir.StartOf(file), start).After(start) {
+		return p, false
+	}
+	for member := range logdir.Members(file, p.from, p.to) {
+		if member.Start.Equal(start) {
+			return part{p.Segment, member.Offset, memberEnd(file, member.Offset, p.to)}, true
+		}
+	}
+	return p, false
+}

@@ -1,0 +1,103 @@
+package logdir
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/sweepd/sweepd/logstore/record"
+)
+
+// Order returns rotated files oldest first. sweepd's names give their order
+// whatever the clock did. The kubelet's are in a zone unknown here, so its files
+// take their places by their first records.
+func (d *Dir) Order(rotated []Segment) []Segment { return OrderBy(rotated, d.Start) }
+
+// OrderBy is Order for a caller that remembers the times of first records.
+func OrderBy(rotated []Segment, start func(File) time.Time) []Segment {
+	if !slices.ContainsFunc(rotated, func(s Segment) bool { return s.Foreign }) {
+		return rotated
+	}
+	own := slices.DeleteFunc(slices.Clone(rotated), func(s Segment) bool { return s.Foreign })
+	foreign := slices.DeleteFunc(slices.Clone(rotated), func(s Segment) bool { return !s.Foreign })
+	starts := map[string]time.Time{}
+	compare := func(a, b Segment) int {
+		for _, segment := range []Segment{a, b} {
+			if _, known := starts[segment.Stem]; !known {
+				starts[segment.Stem] = start(segment.Best())
+			}
+		}
+		return starts[a.Stem].Compare(starts[b.Stem])
+	}
+	slices.SortStableFunc(foreign, compare)
+	ordered := make([]Segment, 0, len(rotated))
+	for len(own) > 0 && len(foreign) > 0 {
+		if compare(foreign[0], own[0]) < 0 {
+			ordered, foreign = append(ordered, foreign[0]), foreign[1:]
+		} else {
+			ordered, own = append(ordered, own[0]), own[1:]
+		}
+	}
+	return append(append(ordered, own...), foreign...)
+}
+
+// IsGzip reports whether a log file's name says that it is compressed.
+func IsGzip(name string) bool { return strings.HasSuffix(name, gzipSuffix) }
+
+// OpenLog opens a log file under the name that it has now, if it was published or compressed since it was listed.
+func (d *Dir) OpenLog(name string) (*os.File, error) {
+	file, err := d.Open(name)
+	parsed, rotated := parseRotated(name)
+	switch {
+	case !rotated || parsed.gzip || !errors.Is(err, fs.ErrNotExist):
+		return file, err
+	case parsed.staged:
+		return d.OpenLog(Published(name))
+	}
+	return d.Open(name + gzipSuffix)
+}
+
+// Start returns the time of a file's first record, or failing that, when it was last written.
+func (d *Dir) Start(file File) time.Time {
+	opened, err := d.OpenLog(file.Name)
+	if err != nil {
+		return file.Modified
+	}
+	defer opened.Close()
+	return cmp.Or(StartOf(opened), file.Modified)
+}
+
+// StartOf returns the time of an open file's first record, or zero.
+func StartOf(file *os.File) time.Time {
+	source := io.NewSectionReader(file, 0, math.MaxInt64)
+	if IsGzip(file.Name()) {
+		return startOfGzip(source)
+	}
+	return startOfPlain(source)
+}
+
+func startOfGzip(source io.Reader) time.Time {
+	unpacked, err := gzip.NewReader(source)
+	if err != nil {
+		return time.Time{}
+	}
+	return startOfPlain(unpacked)
+}
+
+func startOfPlain(source io.Reader) time.Time {
+	head := make([]byte, 64)
+	n, _ := io.ReadFull(source, head) // A short file is fine.
+	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	first, _ := record.Parse(line)
+	at, _ := first.Time()
+	return at
+}

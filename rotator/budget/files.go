@@ -1,0 +1,113 @@
+package budget
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/remove"
+	"github.com/sweepd/sweepd/rotator/retention"
+	"github.com/sweepd/sweepd/rotator/tracker"
+)
+
+// listedRun is a run in podLogsDir, with its rotated files oldest first.
+type listedRun struct {
+	logdir.Run
+	// closed are those that may be dropped.
+	closed []logdir.Segment
+}
+
+func listRuns(logs logdir.Root, index *tracker.Index, path string) ([]listedRun, error) {
+	dir, err := logs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	runs, err := dir.Runs()
+	listed := make([]listedRun, len(runs))
+	for i, run := range runs {
+		run.Rotated = dir.Order(run.Rotated)
+		c := index.Writer(path, run.Name)
+		rotating := run.Live == nil || c != nil && c.State().Phase == tracker.Rotating
+		listed[i] = listedRun{Run: run, closed: retention.Closed(run, rotating)}
+	}
+	return listed, err
+}
+
+// file is a rotated file that may be dropped.
+type file struct {
+	logdir.Segment
+	root logdir.Root
+	// dir is below root.
+	dir, live string
+	archived  bool
+	// spare is how much of it need not go.
+	spare int64
+}
+
+// listFiles returns a payer's files that may be dropped, in the order in which they go. store may be nil.
+func listFiles(config Config, store *archive.Store, payer retention.Payer, onlyArchive bool) ([]file, error) {
+	container := payer.Container
+	var runs []archive.Run
+	var failures error
+	if store != nil {
+		runs, failures = store.Runs(container)
+	}
+	archived := func(kinds ...archive.Kind) (files []file) {
+		for _, run := range runs {
+			for _, segment := range run.Own().Rotated {
+				if slices.Contains(kinds, run.Kind) {
+					files = append(files, file{Segment: segment, root: store.Root, dir: run.Dir, live: run.Name, archived: true})
+				}
+			}
+		}
+		return files
+	}
+	if payer.Held {
+		return archived(archive.Held), failures
+	}
+	var present []file
+	if !onlyArchive {
+		runs, err := listRuns(config.Logs, config.Index, container.Dir())
+		failures = errors.Join(failures, logdir.IgnoreGone(err))
+		for _, run := range runs {
+			for _, segment := range run.closed {
+				present = append(present, file{Segment: segment, root: config.Logs, dir: container.Dir(), live: run.Name})
+			}
+		}
+	}
+	return inDropOrder(archived(archive.Ended, archive.Open), present, archived(archive.FloodStart)), failures
+}
+
+// drop returns the bytes dropped.
+func (f file) drop(remover *remove.Remover, reason retention.Reason) (int64, error) {
+	dir, err := f.root.Open(f.dir)
+	if err != nil {
+		return 0, logdir.IgnoreGone(err)
+	}
+	defer dir.Close()
+	place := remove.Place{Dir: dir, Live: f.live}
+	if !f.archived {
+		place.Path = f.dir
+	}
+	// Trimming copies the rest, so it takes an eighth more than is needed, and only where that saves much.
+	const worthTrimming = 4 << 20
+	spare := f.spare - f.Size()/8
+	if f.archived || f.Plain != nil || spare < worthTrimming {
+		return f.Size(), remover.Drop(place, f.Segment, reason)
+	}
+	_, err = remover.Trim(place, retention.Trim{Segment: f.Segment, Bytes: f.Size() - spare, Reason: reason})
+	return f.Size() - spare, logdir.IgnoreGone(err)
+}
+
+// isOpen reports whether a reader has the file open, so that deleting it would free nothing.
+func (f file) isOpen() bool {
+	dir, err := f.root.Open(f.dir)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	holders, err := dir.Holders(f.Best().Name)
+	return err == nil && holders == logdir.Readers
+}

@@ -1,0 +1,176 @@
+package retention
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+
+	"github.com/sweepd/sweepd/logstore/logdir"
+)
+
+// batchShare makes a container with hundreds of files give up one in this many at a time, since each cut has its directory listed.
+const batchShare = 50
+
+// Payer is a container's ordinary logs, or with Held those under a hold.
+type Payer struct {
+	Container logdir.Container
+	Held      bool
+}
+
+// Account is one payer's part of a budget.
+type Account struct {
+	Payer
+	Usage
+}
+
+// Cut is what one payer gives up for a budget.
+type Cut struct {
+	Payer
+	// Bytes are to be dropped from its oldest files.
+	Bytes int64
+	// Spare is how much of the last of those files need not go.
+	Spare int64
+	// Rotate is true if its live file must be rotated, so that it can go next.
+	Rotate bool
+}
+
+// namespace has the accounts that can still pay. bytes counts the others too.
+type namespace struct {
+	name     string
+	bytes    int64
+	accounts firstToPay[*Account]
+}
+
+// PlanBudget frees excess bytes, always from the namespace that is heaviest by then, and there from the heaviest
+// container, with holds last. So neither one noisy container nor many small ones cost a neighbour its history.
+// It reports whether the excess can be freed. If not, each container keeps its live file and its newest rotated one.
+func PlanBudget(accounts []Account, excess int64) (cuts []Cut, reachable bool) {
+	reachable = excess <= Freeable(accounts)
+	namespaces := byNamespace(accounts, reachable)
+	places := map[Payer]int{}
+	for excess > 0 && len(namespaces) > 0 {
+		heaviest := namespaces[0]
+		account := heaviest.accounts[0]
+		if _, known := places[account.Payer]; !known {
+			places[account.Payer] = len(cuts)
+			cuts = append(cuts, Cut{Payer: account.Payer})
+		}
+		cut := &cuts[places[account.Payer]]
+		var freed int64
+		batch := 1 + len(account.Droppable)/batchShare
+		for range batch {
+			freed += account.giveUpOldest(cut)
+		}
+		excess -= freed
+		heaviest.bytes -= freed
+		if !cut.Rotate && batch == 1 {
+			cut.Spare = max(-excess, 0)
+		}
+		heaviest.accounts.reorder(len(account.Droppable) > 0 || account.Rotatable > 0)
+		namespaces.reorder(len(heaviest.accounts) > 0)
+	}
+	return cuts, reachable
+}
+
+// Freeable returns what dropping can free of all the accounts.
+func Freeable(accounts []Account) (bytes int64) {
+	for _, account := range accounts {
+		bytes += account.Freeable()
+	}
+	return bytes
+}
+
+func byNamespace(accounts []Account, withNewest bool) (namespaces firstToPay[*namespace]) {
+	all := map[string]*namespace{}
+	for _, account := range accounts {
+		name := account.Container.Pod.Namespace
+		if all[name] == nil {
+			all[name] = &namespace{name: name}
+		}
+		all[name].bytes += account.Bytes
+		if !withNewest {
+			account = account.WithoutNewest()
+		}
+		if account.Freeable() > 0 {
+			heap.Push(&all[name].accounts, &account)
+		}
+	}
+	for _, n := range all {
+		if len(n.accounts) > 0 {
+			heap.Push(&namespaces, n)
+		}
+	}
+	return namespaces
+}
+
+// WithoutNewest returns the account with its live file and its newest rotated one exempt.
+func (a Account) WithoutNewest() Account {
+	a.Droppable = a.Droppable[:max(len(a.Droppable)-1, 0)]
+	a.Rotatable = 0
+	return a
+}
+
+// InFiles returns the account with each file that may be dropped counted as one byte, for a budget of inodes.
+func (a Account) InFiles() Account {
+	return Account{Payer: a.Payer, Usage: Usage{Bytes: int64(len(a.Droppable)), Droppable: slices.Repeat([]int64{1}, len(a.Droppable))}}
+}
+
+// After returns the account as it is once a cut is made.
+func (a Account) After(cut Cut) Account {
+	var made Cut
+	for made.Bytes < cut.Bytes || made.Rotate != cut.Rotate {
+		a.giveUpOldest(&made)
+	}
+	return a
+}
+
+func (a *Account) giveUpOldest(cut *Cut) (freed int64) {
+	if len(a.Droppable) > 0 {
+		freed, a.Droppable = a.Droppable[0], a.Droppable[1:]
+		cut.Bytes += freed
+	} else {
+		freed, a.Rotatable = a.Rotatable, 0
+		cut.Rotate = true
+	}
+	a.Bytes -= freed
+	return freed
+}
+
+// PaysBefore orders the accounts of one namespace.
+func (a *Account) PaysBefore(other *Account) bool {
+	switch {
+	case a.Held != other.Held:
+		return other.Held
+	case a.Bytes != other.Bytes:
+		return a.Bytes > other.Bytes
+	}
+	mine, theirs := a.Container, other.Container
+	return cmp.Or(cmp.Compare(mine.Pod.Name, theirs.Pod.Name), cmp.Compare(mine.Pod.UID, theirs.Pod.UID), cmp.Compare(mine.Name, theirs.Name)) < 0
+}
+
+func (n *namespace) PaysBefore(other *namespace) bool {
+	return n.bytes > other.bytes || n.bytes == other.bytes && n.name < other.name
+}
+
+// firstToPay is a heap.
+type firstToPay[T interface{ PaysBefore(T) bool }] []T
+
+func (h firstToPay[T]) Len() int           { return len(h) }
+func (h firstToPay[T]) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h firstToPay[T]) Less(i, j int) bool { return h[i].PaysBefore(h[j]) }
+func (h *firstToPay[T]) Push(item any)     { *h = append(*h, item.(T)) }
+
+func (h *firstToPay[T]) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
+
+// reorder follows a payment of the first.
+func (h *firstToPay[T]) reorder(canPayMore bool) {
+	if canPayMore {
+		heap.Fix(h, 0)
+	} else {
+		heap.Pop(h)
+	}
+}
