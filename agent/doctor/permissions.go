@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sweepd/sweepd/agent/nodelock"
+	"github.com/sweepd/sweepd/agent/lock"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -63,7 +63,7 @@ func checkAgent(ctx context.Context, settings config.Agent) Finding {
 	if settings.ObserveOnly {
 		return ok("observeOnly is on, so the agent takes no lock and changes nothing")
 	}
-	if nodelock.IsClaimed(ctx, settings.PodLogsDir) {
+	if lock.IsClaimed(ctx, settings.PodLogsDir) {
 		return ok("An agent holds the node's lock")
 	}
 	return warning("No agent of this version holds the node's lock", "If one should be at work here, read its log")

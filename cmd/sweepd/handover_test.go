@@ -36,7 +36,7 @@ func TestUpgradeFromTheReleaseAndRollback(t *testing.T) {
 	h := newHost(t, "containerLogMaxSize: 64Ki")
 	released, found := program.BuildReleased(t, "cmd/sweepd")
 	if !found {
-		t.Skip("git's history lacks the release; the tests of nodelock cover the same with an imitation")
+		t.Skip("git's history lacks the release; the tests of agent/lock cover the same with an imitation")
 	}
 	c := h.runtime.Run(embedded.Spec{Pod: "web"})
 	working := h.confinedAgent(released)

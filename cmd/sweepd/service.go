@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sweepd/sweepd/agent/nodelock"
+	"github.com/sweepd/sweepd/agent/lock"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
@@ -79,7 +79,7 @@ func (s *service) awaitTurn(ctx context.Context) (release func(), err error) {
 		s.log.Warn("waiting to start", "err", reason)
 	}
 	if !s.observes {
-		return nodelock.Acquire(ctx, s.logsDir, s.log, waiting)
+		return lock.Acquire(ctx, s.logsDir, s.log, waiting)
 	}
 	s.log.Info("observeOnly is on, so nothing on this node is changed")
 	for {
@@ -190,7 +190,7 @@ func (s *service) Ready() error {
 	switch reason := s.waiting.Load(); {
 	case reason == nil:
 		return errors.New("starting")
-	case errors.Is(*reason, nodelock.ErrHeld):
+	case errors.Is(*reason, lock.ErrHeld):
 		// A surge upgrade stops the old agent once the new one is ready, so that must mean able to work.
 		err := pingRuntime(context.Background(), s.runtime.Load())
 		if err != nil {

@@ -1,4 +1,4 @@
-// Package nodelock owns the rule that one agent at a time works on a log
+// Package lock owns the rule that one agent at a time works on a log
 // directory, and that nothing but an agent can hold one off.
 //
 // Three things serve it:
@@ -8,7 +8,7 @@
 //   - A probe, since any reader can take that flock too. It tells whether such an older agent is at work.
 //
 // None needs a capability or a shared PID namespace, and the kernel frees both locks when their holder dies.
-package nodelock
+package lock
 
 import (
 	"context"

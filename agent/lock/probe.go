@@ -1,4 +1,4 @@
-package nodelock
+package lock
 
 import (
 	"context"
