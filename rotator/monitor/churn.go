@@ -1,9 +1,7 @@
 package monitor
 
 import (
-	"strconv"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,24 +26,12 @@ type churn struct {
 
 func (c *churn) sample() {
 	var stat unix.Statfs_t
-	err := c.statfs(&stat)
+	err := unix.Statfs(c.path, &stat)
 	c.preallocates = stat.Type == unix.XFS_SUPER_MAGIC
 	c.usable = err == nil && stat.Blocks > 0 && (c.preallocates || stat.Type == unix.EXT4_SUPER_MAGIC || stat.Type == unix.TMPFS_MAGIC)
 	free := int64(stat.Bfree) * stat.Frsize
 	c.total += max(free-c.free, c.free-free)
 	c.free = free
-}
-
-// statfs bypasses Go's scheduler on a filesystem that answers from memory. Telling it wakes a second thread, which costs more than the call.
-func (c *churn) statfs(stat *unix.Statfs_t) error {
-	path, err := unix.BytePtrFromString(c.path)
-	if err != nil || !c.usable || strconv.IntSize != 64 {
-		return unix.Statfs(c.path, stat)
-	}
-	if _, _, errno := unix.RawSyscall(unix.SYS_STATFS, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(stat)), 0); errno != 0 {
-		return errno
-	}
-	return nil
 }
 
 // respite lets checks of a file be skipped, until a time or a total of churn. Its zero value allows none.
