@@ -43,32 +43,16 @@ func (r Root) Relative(file string) (string, error) {
 
 // Open opens a directory below the root. The caller closes it.
 func (r Root) Open(dir string) (*Dir, error) {
-	file, err := r.openBeneath(dir)
+	root, err := os.OpenRoot(r.Path)
 	if err != nil {
-		// Kernels before 5.6 lack openat2. os.Root does the same in a dozen calls, and words the errors.
-		var root *os.Root
-		if root, err = os.OpenRoot(r.Path); err != nil {
-			return nil, err
-		}
-		defer root.Close()
-		if file, err = root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0); err != nil {
-			return nil, err
-		}
+		return nil, err
+	}
+	defer root.Close()
+	file, err := root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
 	}
 	return &Dir{path: filepath.Join(r.Path, dir), file: file, fd: int(file.Fd()), before: r.Before}, nil
-}
-
-func (r Root) openBeneath(dir string) (*os.File, error) {
-	root, err := unix.Open(r.Path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = unix.Close(root) }()
-	fd, err := unix.Openat2(root, dir, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH})
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), filepath.Join(r.Path, dir)), nil
 }
 
 // Subdirectories returns the sorted names of the real directories in dir. A dir that is gone has none.
