@@ -27,8 +27,8 @@ type memory struct {
 	// replaces is true once the container's log writer was seen to rename its new file over the live name.
 	replaces bool
 	// cannotSwap is true if the filesystem has no RENAME_EXCHANGE, or the agent may not make the runtime's kind of file.
-	cannotSwap bool
-	takings    takings
+	cannotSwap  bool
+	roomBackoff roomBackoff
 
 	unanswered unanswered
 	// guardUntil is set while a reopen may still come that nobody waits for.
@@ -165,7 +165,7 @@ func (a *attempt) finish() {
 	if begun == nil {
 		return
 	}
-	a.memory.begun, a.memory.takings = nil, takings{}
+	a.memory.begun, a.memory.roomBackoff = nil, roomBackoff{}
 	if file, err := a.dir.Stat(begun.name); err == nil && file.Inode == begun.old.Inode {
 		begun.old = file
 	}

@@ -3,8 +3,11 @@ package reopen
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -14,34 +17,39 @@ const (
 	// guardTime is how long after an unanswered call the live file keeps a second name.
 	guardTime = 30 * time.Second
 	guardPoll = time.Millisecond
-
-	// A silent log writer is asked again after firstBackoff, and then ever more seldom.
-	firstBackoff   = 5 * time.Second
-	longestBackoff = 5 * time.Minute
 )
+
+// silentWriterBackoff spaces the calls for a log writer that does not respond.
+var silentWriterBackoff = wait.Backoff{Duration: 5 * time.Second, Factor: 2, Cap: 5 * time.Minute, Steps: math.MaxInt}
 
 // unanswered are calls that CRI-O may yet carry out. Each costs it an inotify instance until conmon
 // responds, and each that comes late replaces the live file.
 type unanswered struct {
-	calls int
+	backoff wait.Backoff
+	// delay is the time from the last one to the next, or zero if there are none.
+	delay time.Duration
 	// at is when the last one ended, and size what the old file had then.
 	at   time.Time
 	size int64
 }
 
 func (u *unanswered) add(old logdir.File) {
-	*u = unanswered{calls: u.calls + 1, at: time.Now(), size: old.Size}
+	if u.delay == 0 {
+		u.backoff = silentWriterBackoff
+	}
+	u.delay = u.backoff.Step()
+	u.at, u.size = time.Now(), old.Size
 }
 
 // wait returns how long to wait before looking again, or zero if another call may be made. conmon does one
 // thing at a time, so one that has written since and made no new file never got the request.
 func (u *unanswered) wait(old logdir.File) time.Duration {
-	if u.calls == 0 {
+	if u.delay == 0 {
 		return 0
 	}
 	since := time.Since(u.at)
 	alive := old.Size > u.size && since > absenceGrace
-	if alive || since > min(firstBackoff<<min(u.calls-1, 8), longestBackoff) {
+	if alive || since > u.delay {
 		return 0
 	}
 	return min(max(retryPoll, since/10), time.Second)

@@ -2,7 +2,6 @@ package reopen
 
 import (
 	"context"
-
 	"fmt"
 	"path/filepath"
 	"time"

@@ -2,7 +2,10 @@ package reopen
 
 import (
 	"errors"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/telemetry"
@@ -18,19 +21,21 @@ func (a *attempt) roomNeeded() logdir.Space {
 	return logdir.Space{Bytes: spareBytes + int64(a.state.Live.HighRate(time.Now())), Files: spareFiles}
 }
 
-// takings are the times that other containers gave up files for a rotation that has still not succeeded. They
-// come ever more seldom, since something else may take all that is freed.
-type takings struct {
-	pause time.Duration
-	next  time.Time
+// roomBackoff spaces the times that other containers give up files for a rotation that has still not succeeded,
+// since something else may take all that is freed.
+type roomBackoff struct {
+	delays wait.Backoff
+	next   time.Time
 }
 
-func (t *takings) allow(now time.Time) bool {
-	if now.Before(t.next) {
+func (b *roomBackoff) allow(now time.Time) bool {
+	if now.Before(b.next) {
 		return false
 	}
-	t.pause = max(4*t.pause, time.Second)
-	t.next = now.Add(t.pause)
+	if b.next.IsZero() {
+		b.delays = wait.Backoff{Duration: time.Second, Factor: 4, Steps: math.MaxInt}
+	}
+	b.next = now.Add(b.delays.Step())
 	return true
 }
 
@@ -48,7 +53,7 @@ func (a *attempt) withRoom(step func() error) error {
 	}
 	short := a.dir.Shortfall(a.roomNeeded())
 	short.Files = max(short.Files, 1)
-	onlyOwn := !a.memory.takings.allow(time.Now())
+	onlyOwn := !a.memory.roomBackoff.allow(time.Now())
 	if roomErr := a.config.MakeRoom(a.container, short, onlyOwn); roomErr != nil || a.memory.begun != nil {
 		return errors.Join(err, roomErr)
 	}
