@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -11,8 +12,9 @@ import (
 
 // contender is an agent that does not have the lock yet.
 type contender struct {
-	path   string
-	holder *holderProbe
+	path string
+	// flockedSince is when the flock was first found held with no claim in sight, or zero.
+	flockedSince time.Time
 	// rival is another agent's claim. It is held open, so that it counts even after the kubelet has deleted it.
 	rival *os.File
 }
@@ -41,12 +43,16 @@ func (c *contender) take(ctx context.Context, l *lock) error {
 	if err := l.tryFlock(); err != nil {
 		return err
 	}
-	if !l.flocked && c.holder.mayBeAgent(ctx) {
+	if !l.flocked && !c.hasOutwaitedFlock() {
 		return ErrHeld
 	}
 	// Claiming comes before looking, so of two agents at least one sees the other.
-	// A disk too full for a claim needs an agent all the more, and the flock then has to do.
 	l.claim, _ = newClaim(c.path)
+	// On a full disk no agent can make a claim, so the flock alone decides.
+	if l.claim == nil && !l.flocked {
+		c.flockedSince = time.Time{}
+		return ErrHeld
+	}
 	if c.seesRival(l.claim) {
 		return ErrHeld
 	}
@@ -58,9 +64,16 @@ func (c *contender) take(ctx context.Context, l *lock) error {
 	return nil
 }
 
+func (c *contender) hasOutwaitedFlock() bool {
+	if c.flockedSince.IsZero() {
+		c.flockedSince = time.Now()
+	}
+	return time.Since(c.flockedSince) >= flockWait
+}
+
 func (c *contender) seesRival(own *claim) bool {
 	if c.rival = findLiveClaim(c.path, own); c.rival != nil {
-		c.holder = newHolderProbe(c.path) // Whoever has the flock after the rival starts afresh.
+		c.flockedSince = time.Time{} // Whoever has the flock after the rival starts afresh.
 	}
 	return c.rival != nil
 }

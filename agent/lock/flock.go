@@ -6,11 +6,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"os/signal"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sweepd/sweepd/internal/pause"
 )
 
 // lock is what the working agent holds.
@@ -33,11 +34,8 @@ func (l *lock) tryFlock() error {
 func (l *lock) hold(log *slog.Logger) (release func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
-	deletions := make(chan os.Signal, 1)
-	signal.Notify(deletions, unix.SIGIO)
 	renewing.Go(func() {
-		defer signal.Stop(deletions)
-		for l.awaitRenewal(ctx, deletions) {
+		for pause.For(ctx, l.checkInterval()) {
 			if !l.flocked && l.tryFlock() == nil && l.flocked {
 				log.Info("took the flock on podLogsDir, which is free again")
 			}
@@ -51,23 +49,12 @@ func (l *lock) hold(log *slog.Logger) (release func()) {
 	})
 }
 
-// awaitRenewal reports whether ctx lasts. It has the kernel signal the next deletion in the directory, so that an idle
-// agent need not wake each second. Unlike inotify, that takes no instance, of which a node has few.
-func (l *lock) awaitRenewal(ctx context.Context, deletions <-chan os.Signal) bool {
-	const dnDelete = 0x8 // From fcntl.h.
-	wait := retryInterval
+// checkInterval is short without the flock, since the claim is then all that keeps another agent out.
+func (l *lock) checkInterval() time.Duration {
 	if l.flocked {
-		wait = renewInterval
-		if _, err := unix.FcntlInt(l.dir.Fd(), unix.F_NOTIFY, dnDelete); err == nil && l.claim != nil && !l.claim.deleted() {
-			wait = time.Minute
-		}
+		return renewInterval
 	}
-	select {
-	case <-ctx.Done():
-	case <-deletions:
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
+	return retryInterval
 }
 
 func (l *lock) renewClaim() {

@@ -1,13 +1,9 @@
-// Package lock owns the rule that one agent at a time works on a log
-// directory, and that nothing but an agent can hold one off.
+// Package lock lets one agent at a time work on a log directory.
 //
-// Three things serve it:
+// An agent holds two locks, which the kernel frees when it dies:
 //
 //   - A claim: a file in the directory with a write lock on it. Only a process that can write there can make one.
-//   - A flock on the directory. Agents from before claims know nothing else, so it is taken whenever it is free.
-//   - A probe, since any reader can take that flock too. It tells whether such an older agent is at work.
-//
-// None needs a capability or a shared PID namespace, and the kernel frees both locks when their holder dies.
+//   - A flock on the directory, which works on a full disk too. Any reader can take it, so without a claim it only delays an agent.
 package lock
 
 import (
@@ -28,13 +24,15 @@ const (
 	retryInterval = 20 * time.Millisecond
 	// renewInterval is the longest until a claim is back after the kubelet has deleted it, as it does all that it does not know.
 	renewInterval = time.Second
-	// renewalWait is ample for an agent without the flock, which renews its claim every retryInterval.
-	renewalWait = 500 * time.Millisecond
+	// renewalWait is how long another agent gets to renew its claim.
+	renewalWait = renewInterval * 3 / 2
+	// flockWait is how long the flock must be held with no claim in sight before an agent goes on without it.
+	flockWait = 3 * renewInterval
 )
 
 // Acquire waits for the lock, telling waiting why each time, and returns the function that releases it.
 func Acquire(ctx context.Context, path string, log *slog.Logger, waiting func(error)) (release func(), err error) {
-	c := &contender{path: path, holder: newHolderProbe(path)}
+	c := &contender{path: path}
 	defer c.forgetRival()
 	for {
 		l, err := c.try(ctx)
@@ -52,10 +50,10 @@ func Acquire(ctx context.Context, path string, log *slog.Logger, waiting func(er
 	}
 }
 
-// IsClaimed reports whether an agent works on the directory. It changes nothing, and does not see an agent from before claims.
+// IsClaimed reports whether an agent works on the directory. It changes nothing.
 // Before it says no, it waits for as long as a claim that the kubelet has deleted takes to come back.
 func IsClaimed(ctx context.Context, path string) bool {
-	ctx, cancel := context.WithTimeout(ctx, renewInterval*3/2)
+	ctx, cancel := context.WithTimeout(ctx, renewalWait)
 	defer cancel()
 	for {
 		if live := findLiveClaim(path, nil); live != nil {

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
 	"github.com/sweepd/sweepd/test/program"
@@ -22,11 +21,11 @@ import (
 var quiet = slog.New(slog.DiscardHandler)
 
 // longEnough is how long a contender must wait to show that it has not merely been slow.
-const longEnough = silentHolderWait + 2*renewInterval
+const longEnough = flockWait + renewalWait + renewInterval
 
 func acquire(t *testing.T, dir string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), uncertainHolderWait-time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	release, err := Acquire(ctx, dir, quiet, func(error) {})
 	program.Must(t, err)
@@ -64,12 +63,12 @@ func wantAcquired(t *testing.T, acquired <-chan struct{}) {
 	t.Helper()
 	select {
 	case <-acquired:
-	case <-time.After(uncertainHolderWait - longEnough):
+	case <-time.After(time.Minute):
 		t.Fatal("the agent is still held off")
 	}
 }
 
-// flock is all that an agent from before claims does to take the node, and any reader can do it too.
+// flock does what any reader can.
 func flock(t *testing.T, path string) (release func(), err error) {
 	file, err := os.Open(path)
 	program.Must(t, err)
@@ -82,30 +81,6 @@ func mustFlock(t *testing.T, path string) (release func()) {
 	release, err := flock(t, path)
 	program.Must(t, err)
 	return release
-}
-
-// listNewDirectories does so at once, as an agent from before claims does.
-func listNewDirectories(t *testing.T, dir string) {
-	watcher, err := fsnotify.NewWatcher()
-	program.Must(t, err)
-	t.Cleanup(func() { _ = watcher.Close() })
-	program.Must(t, watcher.Add(dir))
-	go func() {
-		for event := range watcher.Events {
-			_, _ = os.ReadDir(event.Name)
-		}
-	}()
-}
-
-// bind mounts dir once more, with flags.
-func bind(t *testing.T, dir string, flags uintptr) string {
-	view := t.TempDir()
-	if err := unix.Mount(dir, view, "", unix.MS_BIND, ""); err != nil {
-		t.Skipf("this takes the right to mount: %v", err)
-	}
-	t.Cleanup(func() { program.Must(t, unix.Unmount(view, unix.MNT_DETACH)) })
-	program.Must(t, unix.Mount("", view, "", unix.MS_BIND|unix.MS_REMOUNT|flags, ""))
-	return view
 }
 
 func TestOneHolderAtATime(t *testing.T) {
@@ -145,25 +120,6 @@ func TestOnlyAnAgentHoldsAnAgentOff(t *testing.T) {
 			mustFlock(t, dir)
 			return dir
 		},
-		"a flock, without access times": func(t *testing.T, dir string) string {
-			mustFlock(t, dir)
-			return bind(t, dir, unix.MS_NOATIME)
-		},
-		"root with a read-only mount that acts like an agent": func(t *testing.T, dir string) string {
-			readOnly := bind(t, dir, unix.MS_RDONLY)
-			mustFlock(t, readOnly)
-			listNewDirectories(t, readOnly)
-			return bind(t, dir, unix.MS_RELATIME)
-		},
-		"a collector that scans on a timer": func(t *testing.T, dir string) string {
-			mustFlock(t, dir)
-			go func() {
-				for ; t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
-					_, _ = filepath.Glob(dir + "/*/*/*.log")
-				}
-			}()
-			return dir
-		},
 		"every lock that a reader can take on a killed agent's claim": func(t *testing.T, dir string) string {
 			path := filepath.Join(dir, claimPrefix+"killed")
 			program.Must(t, os.WriteFile(path, nil, 0o600))
@@ -192,11 +148,7 @@ func TestAgentsTakeTurnsBesideAStranger(t *testing.T) {
 			if err != nil || working.Add(1) > 1 {
 				t.Errorf("%d agents work: %v", working.Load(), err)
 			}
-			// As the kubelet does.
-			claims, _ := filepath.Glob(filepath.Join(dir, claimPrefix+"*"))
-			for _, claim := range claims {
-				_ = os.Remove(claim)
-			}
+			removeClaims(dir) // As the kubelet does.
 			if turns.Add(1) == 1 {
 				time.Sleep(longEnough)
 			}
@@ -211,31 +163,47 @@ func TestAgentsTakeTurnsBesideAStranger(t *testing.T) {
 	program.Eventually(t, time.Minute, func() error {
 		release, err := flock(t, dir)
 		if release(); err == nil {
-			return errors.New("an older agent could still take the flock")
+			return errors.New("the agent has not taken the flock")
 		}
 		return nil
 	})
 }
 
-func TestAnOlderAgentHandsOverAndTakesBack(t *testing.T) {
-	t.Parallel()
-	tests := map[string]func(*testing.T){}
-	for name, mount := range map[string]func(t *testing.T, dir string) string{
-		"as mounted":           func(_ *testing.T, dir string) string { return dir },
-		"without access times": func(t *testing.T, dir string) string { return bind(t, dir, unix.MS_NOATIME) },
-	} {
-		tests[name] = func(t *testing.T) {
-			dir := mount(t, t.TempDir())
-			olderEnds := mustFlock(t, dir)
-			listNewDirectories(t, dir)
-			acquired := contend(t, dir)
-			wantWaiting(t, acquired)
-			olderEnds()
-			wantAcquired(t, acquired)
-			if _, err := flock(t, dir); !errors.Is(err, unix.EWOULDBLOCK) {
-				t.Errorf("an older agent that starts now gets %v", err)
-			}
-		}
+func removeClaims(dir string) {
+	claims, _ := filepath.Glob(filepath.Join(dir, claimPrefix+"*"))
+	for _, claim := range claims {
+		_ = os.Remove(claim)
 	}
-	program.Together(t, tests)
+}
+
+func TestAnAgentKeepsTheNodeAfterTheKubeletDeletesItsClaim(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	release, err := Acquire(t.Context(), dir, quiet, func(error) {})
+	program.Must(t, err)
+	defer release()
+	removeClaims(dir)
+	acquired := contend(t, dir)
+	wantWaiting(t, acquired)
+	release()
+	wantAcquired(t, acquired)
+}
+
+func TestOnAFullDiskTheFlockDecides(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "nr_inodes=1"); err != nil {
+		t.Skipf("this takes the right to mount: %v", err)
+	}
+	t.Cleanup(func() { program.Must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	if _, err := newClaim(dir); !errors.Is(err, unix.ENOSPC) {
+		t.Fatalf("a claim on the full disk gives %v", err)
+	}
+	release, err := Acquire(t.Context(), dir, quiet, func(error) {})
+	program.Must(t, err)
+	defer release()
+	acquired := contend(t, dir)
+	wantWaiting(t, acquired)
+	release()
+	wantAcquired(t, acquired)
 }

@@ -3,7 +3,7 @@ package program
 import "path/filepath"
 
 // lastRelease is the commit of the last release.
-const lastRelease = "5eb1c7c"
+const lastRelease = "acaaeb8"
 
 // ReleasedSource returns a directory with the last release's source, or false if git's history does not reach that far back.
 func ReleasedSource(t T) (dir string, found bool) {
