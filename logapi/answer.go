@@ -22,29 +22,29 @@ const (
 	refusalHeader = "Sweepd-Refusal"
 )
 
-// Refusal is an error with an HTTP status.
-type Refusal struct {
+// StatusError is an error with an HTTP status.
+type StatusError struct {
 	Code    int
 	Message string
 }
 
-func (r *Refusal) Error() string { return r.Message }
+func (r *StatusError) Error() string { return r.Message }
 
-// Refuse returns a Refusal.
-func Refuse(code int, format string, args ...any) error {
-	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+// Errorf returns a StatusError.
+func Errorf(code int, format string, args ...any) error {
+	return &StatusError{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// CodeOf returns the status of a Refusal, and zero for other errors.
+// CodeOf returns the status of a StatusError, and zero for other errors.
 func CodeOf(err error) int {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*StatusError](err); ok {
 		return refusal.Code
 	}
 	return 0
 }
 
-// WriteRefusal answers with an error, in the API server's own form.
-func WriteRefusal(w http.ResponseWriter, err error) {
+// WriteError answers with an error, in the API server's own form.
+func WriteError(w http.ResponseWriter, err error) {
 	code := CodeOf(err)
 	if code == 0 {
 		code = http.StatusInternalServerError
@@ -58,14 +58,14 @@ func WriteRefusal(w http.ResponseWriter, err error) {
 	})
 }
 
-// ReadRefusal turns a response that is no success into a Refusal, and reports whether WriteRefusal wrote it.
-func ReadRefusal(response *http.Response) (refusal *Refusal, ours bool) {
+// ReadError turns a response that is no success into a StatusError, and reports whether WriteError wrote it.
+func ReadError(response *http.Response) (refusal *StatusError, ours bool) {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10)) // What came is the best message there is.
 	var status metav1.Status
 	if json.Unmarshal(body, &status) != nil || status.Message == "" {
 		status.Message = fmt.Sprintf("%s: %.200s", response.Status, body)
 	}
-	return &Refusal{Code: response.StatusCode, Message: status.Message}, response.Header.Get(refusalHeader) != ""
+	return &StatusError{Code: response.StatusCode, Message: status.Message}, response.Header.Get(refusalHeader) != ""
 }
 
 // Answer sends frames to a caller. It is safe for concurrent use.

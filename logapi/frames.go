@@ -26,11 +26,11 @@ const (
 	KindNote Kind = 'I'
 	// KindCaughtUp holds the node's time, as JSON. It comes once in a follow: what comes after it is new.
 	KindCaughtUp Kind = 'C'
-	// KindPod, KindCheckup, KindDisk and KindSummary hold a Pod, a Checkup, a NodeDisk and a Summary as JSON.
-	KindPod     Kind = 'P'
-	KindCheckup Kind = 'D'
-	KindDisk    Kind = 'U'
-	KindSummary Kind = 'S'
+	// KindPod, KindDoctorReport, KindDisk and KindSummary hold a Pod, a DoctorReport, a NodeDisk and a Summary as JSON.
+	KindPod          Kind = 'P'
+	KindDoctorReport Kind = 'D'
+	KindDisk         Kind = 'U'
+	KindSummary      Kind = 'S'
 	// KindChange holds a node's name.
 	KindChange Kind = 'N'
 	// KindHeartbeat tells a busy or idle sender from a dead one.
@@ -64,7 +64,7 @@ func AppendText(frames []byte, kind Kind, text string) []byte {
 }
 
 // AppendJSON appends a frame that holds a value.
-func AppendJSON[T Pod | Checkup | NodeDisk | Summary | time.Time](frames []byte, kind Kind, value T) []byte {
+func AppendJSON[T Pod | DoctorReport | NodeDisk | Summary | time.Time](frames []byte, kind Kind, value T) []byte {
 	body, _ := json.Marshal(value) // Only a year past 9999 fails, and the receiver reports the empty body.
 	return append(appendHeader(frames, kind, len(body)), body...)
 }
@@ -168,7 +168,7 @@ func (d *Decoder) take(size int) (bytes []byte, err error) {
 }
 
 // ReadItems hands each item of an answer to take, and returns the answer's summary.
-func ReadItems[T Pod | Checkup | NodeDisk](in io.Reader, kind Kind, take func(T)) (Summary, error) {
+func ReadItems[T Pod | DoctorReport | NodeDisk](in io.Reader, kind Kind, take func(T)) (Summary, error) {
 	var summary Summary
 	for decoder := NewSmallDecoder(in); ; {
 		frame, err := decoder.Next()

@@ -11,7 +11,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/sweepd/sweepd/logapi/diskuse"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
@@ -33,20 +32,20 @@ const (
 // DefaultNodeTimeout is how long the log API waits for a silent node.
 const DefaultNodeTimeout = 5 * time.Second
 
-// Question is one of the things that can be asked.
-type Question string
+// Route is one of the things that can be asked.
+type Route string
 
-// The questions. An agent serves each under its bare name, but for Changes, which only the log API answers.
+// The routes. An agent serves each under its bare name, but for Changes, which only the log API answers.
 const (
-	Find    Question = "pods"
-	Read    Question = "lines"
-	Changes Question = "changes"
-	Doctor  Question = "doctor"
-	Disks   Question = "disks"
+	Find    Route = "pods"
+	Read    Route = "lines"
+	Changes Route = "changes"
+	Doctor  Route = "doctor"
+	Disks   Route = "disks"
 )
 
-// Path returns a question's route. The API server ends a request after a minute unless its subresource is log.
-func (q Question) Path(namespace string) string {
+// Path returns the URL path. The API server ends a request after a minute unless its subresource is log.
+func (q Route) Path(namespace string) string {
 	if namespace == "" {
 		return Root + "/queries/" + string(q) + "/log"
 	}
@@ -148,11 +147,11 @@ const (
 // NodeDisk is one node's answer to Disks.
 type NodeDisk struct {
 	Node string `json:"node"`
-	diskuse.Disk
+	Disk
 }
 
-// Checkup is one node's answer to Doctor.
-type Checkup struct {
+// DoctorReport is one node's answer to Doctor.
+type DoctorReport struct {
 	Node     string    `json:"node"`
 	Findings []Finding `json:"findings"`
 }

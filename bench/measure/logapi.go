@@ -21,9 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/endpoint"
-	"github.com/sweepd/sweepd/logapi/identity"
-	"github.com/sweepd/sweepd/logapi/local"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -118,11 +116,11 @@ func simulateAgents(t program.T) {
 			node = withJob
 		}
 		node.Name = fmt.Sprintf("simulated-%04d", i)
-		certificate, err := identity.New(node.Name)
+		certificate, err := logapi.NewCertificate(node.Name)
 		program.Must(t, err)
 		listener, err := net.Listen("tcp", "10.200.0.1:0")
 		program.Must(t, err)
-		agent := endpoint.New(endpoint.Options{
+		agent := lognode.NewEndpoint(lognode.EndpointOptions{
 			Node: node, Certificate: certificate, MaxStreams: 32, Log: slog.Default(),
 			Trusted: func(context.Context) ([]byte, error) { return trusted, nil },
 		})
@@ -139,7 +137,7 @@ func simulateAgents(t program.T) {
 }
 
 // simulatedNode has deleted pods of ten namespaces. One of those in default belonged to the Job.
-func simulatedNode(t program.T, job string) local.Node {
+func simulatedNode(t program.T, job string) lognode.Node {
 	dir := t.TempDir()
 	files := history.Node{Logs: logdir.Root{Path: filepath.Join(dir, "pods")}, Archive: archive.At(dir)}
 	program.Must(t, os.Mkdir(files.Logs.Path, 0o700))
@@ -158,5 +156,5 @@ func simulatedNode(t program.T, job string) local.Node {
 		program.Must(t, os.WriteFile(filepath.Join(run, "0.log.20260102-030405_000"), record, 0o600))
 		program.Must(t, podinfo.At(dir).Save(pod))
 	}
-	return local.Node{Files: files, Records: podinfo.At(dir), ArchiveTTL: time.Hour}
+	return lognode.Node{Files: files, Records: podinfo.At(dir), ArchiveTTL: time.Hour}
 }

@@ -8,14 +8,13 @@ import (
 
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/client"
-	"github.com/sweepd/sweepd/logapi/diskuse"
 	"github.com/sweepd/sweepd/logapi/merge"
 )
 
 var diskColumns = []string{"DISK USED", "LOGS", "WRITABLE", "IMAGES", "OTHER"}
 
 // diskCells are blank for a node that gave no figures.
-func diskCells(disk *diskuse.Disk) []string {
+func diskCells(disk *logapi.Disk) []string {
 	if disk == nil {
 		return make([]string, len(diskColumns))
 	}
@@ -36,7 +35,7 @@ func addDisks(ctx context.Context, api *client.Client, node string, rows []usage
 		return []string{"the nodes' disks are not shown: " + err.Error()}
 	}
 
-	byNode, failures := map[string]*diskuse.Disk{}, map[string]string{}
+	byNode, failures := map[string]*logapi.Disk{}, map[string]string{}
 	for _, disk := range disks {
 		byNode[disk.Node] = &disk.Disk
 		failures[disk.Node] = disk.Problem

@@ -42,7 +42,7 @@ func doctorCommand(cluster *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(checkups, func(a, b logapi.Checkup) int { return strings.Compare(a.Node, b.Node) })
+		slices.SortFunc(checkups, func(a, b logapi.DoctorReport) int { return strings.Compare(a.Node, b.Node) })
 		if output.value == "json" {
 			err = writeJSON(command.OutOrStdout(), checkups)
 		} else {
@@ -59,7 +59,7 @@ func doctorCommand(cluster *cluster) *cobra.Command {
 	return command
 }
 
-func hasFault(checkup logapi.Checkup) bool {
+func hasFault(checkup logapi.DoctorReport) bool {
 	return slices.ContainsFunc(checkup.Findings, func(f logapi.Finding) bool { return f.Severity == severityFault })
 }
 
@@ -70,7 +70,7 @@ type ailment struct {
 }
 
 // ailmentsOf returns faults first.
-func ailmentsOf(checkups []logapi.Checkup) (ailments []ailment) {
+func ailmentsOf(checkups []logapi.DoctorReport) (ailments []ailment) {
 	for _, checkup := range checkups {
 		for _, f := range checkup.Findings {
 			at := slices.IndexFunc(ailments, func(a ailment) bool { return a.Check == f.Check && a.Severity == f.Severity && a.Remedy == f.Remedy })
@@ -87,7 +87,7 @@ func ailmentsOf(checkups []logapi.Checkup) (ailments []ailment) {
 	return ailments
 }
 
-func writeCheckups(out io.Writer, checkups []logapi.Checkup, missing int) error {
+func writeCheckups(out io.Writer, checkups []logapi.DoctorReport, missing int) error {
 	var text strings.Builder
 	for _, a := range ailmentsOf(checkups) {
 		fmt.Fprintln(&text, clip.Line(fmt.Sprintf("%s: %s, on %s", a.Severity, a.Check, clip.List(a.nodes))))
@@ -100,7 +100,7 @@ func writeCheckups(out io.Writer, checkups []logapi.Checkup, missing int) error 
 	for _, checkup := range checkups {
 		if hasFault(checkup) {
 			faulty++
-		} else if len(ailmentsOf([]logapi.Checkup{checkup})) > 0 {
+		} else if len(ailmentsOf([]logapi.DoctorReport{checkup})) > 0 {
 			warned++
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/diskuse"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -62,11 +61,11 @@ func TestTopByNodeShowsAFloodFirstAndWhatFillsEachDisk(t *testing.T) {
 		{Node: "paused", Containers: []logapi.Container{container(0, true), container(5, false)}},
 		{Node: "silent", Containers: []logapi.Container{container(0, false)}},
 	}, "node")
-	usages[0].Disk = &diskuse.Disk{
+	usages[0].Disk = &logapi.Disk{
 		SizeBytes: 900, UsedBytes: 800, LogBytes: 300, OtherBytes: 450,
-		WritableLayers: &diskuse.Part{Bytes: 50, Filesystem: diskuse.Same}, Images: &diskuse.Part{Bytes: 70, Filesystem: diskuse.Separate},
+		WritableLayers: &logapi.DiskPart{Bytes: 50, Filesystem: logapi.SameFilesystem}, Images: &logapi.DiskPart{Bytes: 70, Filesystem: logapi.SeparateFilesystem},
 	}
-	usages[1].Disk = &diskuse.Disk{SizeBytes: 900, UsedBytes: 400, LogBytes: 100, OtherBytes: 300}
+	usages[1].Disk = &logapi.Disk{SizeBytes: 900, UsedBytes: 400, LogBytes: 100, OtherBytes: 300}
 	var out strings.Builder
 	names, rows := topTable(usages, "node", false)
 	program.Must(t, writeTable(&out, names, rows))
@@ -85,7 +84,7 @@ func TestDoctorSaysEachThingOnce(t *testing.T) {
 		return logapi.Finding{Check: "space", Severity: "fault", Message: message, Remedy: "Free some"}
 	}
 	var out strings.Builder
-	program.Must(t, writeCheckups(&out, []logapi.Checkup{
+	program.Must(t, writeCheckups(&out, []logapi.DoctorReport{
 		{Node: "a", Findings: []logapi.Finding{{Check: "readers", Severity: "warning", Message: "\x1b[2J", Remedy: "Wait"}}},
 		{Node: "b", Findings: []logapi.Finding{full("1Mi is free")}},
 		{Node: "c", Findings: []logapi.Finding{full("2Mi is free")}},

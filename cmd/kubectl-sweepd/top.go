@@ -12,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/cmd/internal/query"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/client"
-	"github.com/sweepd/sweepd/logapi/diskuse"
 )
 
 // group is what a row of `top` sums up. The fields that it is not grouped by are empty.
@@ -34,7 +33,7 @@ type usage struct {
 	// Oldest is the time of the oldest line, and absent if there is none.
 	Oldest time.Time `json:"oldest,omitzero"`
 	// Disk is for the row of a node, and covers all namespaces.
-	Disk *diskuse.Disk `json:"disk,omitempty"`
+	Disk *logapi.Disk `json:"disk,omitempty"`
 }
 
 func topCommand(cluster *cluster) *cobra.Command {

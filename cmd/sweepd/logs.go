@@ -16,8 +16,8 @@ import (
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/local"
 	"github.com/sweepd/sweepd/logapi/merge"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logapi/printer"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/history"
@@ -120,8 +120,8 @@ func makeRoom(command *cobra.Command) {
 	command.PrintErrf("sweepd: ended for a newer reader, since the agent's pod has memory for only %d; kubectl sweepd logs serves more\n", readslot.Count)
 }
 
-func localNode(settings config.Agent, name string, records local.Records, client *cri.Client) local.Node {
-	return local.Node{
+func localNode(settings config.Agent, name string, records lognode.Records, client *cri.Client) lognode.Node {
+	return lognode.Node{
 		Name:       name,
 		Files:      history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)},
 		Records:    records,
@@ -131,7 +131,7 @@ func localNode(settings config.Agent, name string, records local.Records, client
 }
 
 // printContainer prints one container of a named pod. That takes no record, and so works without an API server.
-func (f *logsFlags) printContainer(ctx context.Context, node local.Node, asker runs, q merge.Query, out *printer.Printer, note func(string)) error {
+func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker runs, q merge.Query, out *printer.Printer, note func(string)) error {
 	found, err := findRuns(ctx, node, asker, q, note)
 	if err != nil {
 		if _, isChoice := errors.AsType[history.ChoiceError](err); isChoice {
@@ -142,7 +142,7 @@ func (f *logsFlags) printContainer(ctx context.Context, node local.Node, asker r
 		}
 		return err
 	}
-	options, err := local.Options(q.Filter)
+	options, err := lognode.Options(q.Filter)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (f *logsFlags) printContainer(ctx context.Context, node local.Node, asker r
 }
 
 // findRuns takes the container that kubectl would, if there is a choice and the pod's record tells it.
-func findRuns(ctx context.Context, node local.Node, asker runs, q merge.Query, note func(string)) ([]history.Run, error) {
+func findRuns(ctx context.Context, node lognode.Node, asker runs, q merge.Query, note func(string)) ([]history.Run, error) {
 	return node.Files.Find(history.Query{
 		Namespace: q.Selection.Namespace, Pod: q.Selection.Pod, UID: q.UID, Container: q.Container,
 		Previous: q.Previous, AllRuns: q.AllRuns, Attempt: q.Attempt,

@@ -9,11 +9,11 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/sweepd/sweepd/logapi/overview"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 )
 
 // askAgent reads from the agent's metrics what only it knows: each container's readers, its present limit, and whether it is loud.
-func askAgent(ctx context.Context, bindAddress string) (map[overview.Name]overview.Watched, error) {
+func askAgent(ctx context.Context, bindAddress string) (map[lognode.Name]lognode.Watched, error) {
 	host, port, err := net.SplitHostPort(bindAddress)
 	if err != nil || port == "0" {
 		return nil, err
@@ -38,22 +38,22 @@ func askAgent(ctx context.Context, bindAddress string) (map[overview.Name]overvi
 		return nil, fmt.Errorf("the agent's metrics: %w", err)
 	}
 
-	watched := map[overview.Name]overview.Watched{}
-	each := func(family string, set func(w *overview.Watched, value float64)) {
+	watched := map[lognode.Name]lognode.Watched{}
+	each := func(family string, set func(w *lognode.Watched, value float64)) {
 		for _, sample := range families[family].GetMetric() {
 			labels := map[string]string{}
 			for _, label := range sample.GetLabel() {
 				labels[label.GetName()] = label.GetValue()
 			}
-			name := overview.Name{Namespace: labels["namespace"], Pod: labels["pod"], Container: labels["container"]}
+			name := lognode.Name{Namespace: labels["namespace"], Pod: labels["pod"], Container: labels["container"]}
 			w := watched[name]
 			set(&w, sample.GetGauge().GetValue())
 			watched[name] = w
 		}
 	}
-	each("sweepd_container_log_limit_bytes", func(w *overview.Watched, value float64) { w.LimitBytes = int64(value) })
-	each("sweepd_container_log_readers", func(w *overview.Watched, value float64) { w.Readers.Count = int(value) })
-	each("sweepd_container_log_reader_lagging", func(w *overview.Watched, _ float64) { w.Readers.Lagging = true })
-	each("sweepd_container_log_loud", func(w *overview.Watched, _ float64) { w.Loud = true })
+	each("sweepd_container_log_limit_bytes", func(w *lognode.Watched, value float64) { w.LimitBytes = int64(value) })
+	each("sweepd_container_log_readers", func(w *lognode.Watched, value float64) { w.Readers.Count = int(value) })
+	each("sweepd_container_log_reader_lagging", func(w *lognode.Watched, _ float64) { w.Readers.Lagging = true })
+	each("sweepd_container_log_loud", func(w *lognode.Watched, _ float64) { w.Loud = true })
 	return watched, nil
 }

@@ -20,10 +20,7 @@ import (
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/endpoint"
-	"github.com/sweepd/sweepd/logapi/identity"
-	"github.com/sweepd/sweepd/logapi/local"
-	"github.com/sweepd/sweepd/logapi/overview"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
@@ -72,7 +69,7 @@ func newServing(flags servingFlags, node *nodeFlags, member membership, log *slo
 	case s.api == nil:
 		log.Error("the log API cannot be served without an API server")
 	default:
-		s.certificate, err = identity.New(member.nodeName)
+		s.certificate, err = logapi.NewCertificate(member.nodeName)
 	}
 	return s, err
 }
@@ -142,9 +139,9 @@ func (s *serving) run(ctx context.Context, settings config.Agent, runtime *cri.C
 	}
 	node := localNode(settings, s.node, records, runtime)
 	node.ArchiveTTL = in.ttl
-	node.Rates = func() map[logdir.Container]local.Rate { return ratesOf(status()) }
-	meter := overview.NewDiskMeter(overview.Node{Logs: node.Files.Logs, Archive: node.Files.Archive, Storage: runtime.Storage})
-	e := endpoint.New(endpoint.Options{
+	node.Rates = func() map[logdir.Container]lognode.Rate { return ratesOf(status()) }
+	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: node.Files.Logs, Archive: node.Files.Archive, Storage: runtime.Storage})
+	e := lognode.NewEndpoint(lognode.EndpointOptions{
 		Node: node, Certificate: s.certificate, MaxStreams: s.flags.maxStreams, Log: s.log,
 		Examine: s.examine, MeasureDisk: meter.Measure,
 		Trusted: func(ctx context.Context) ([]byte, error) { return s.api.APIServiceCA(ctx, logapi.APIService) },
@@ -154,7 +151,7 @@ func (s *serving) run(ctx context.Context, settings config.Agent, runtime *cri.C
 	}
 }
 
-func (s *serving) serve(ctx context.Context, e *endpoint.Endpoint) error {
+func (s *serving) serve(ctx context.Context, e *lognode.Endpoint) error {
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(s.flags.ip, s.flags.port).String())
 	if err != nil {
 		return err
@@ -168,10 +165,10 @@ func (s *serving) serve(ctx context.Context, e *endpoint.Endpoint) error {
 	return e.Serve(ctx, listener)
 }
 
-func ratesOf(status rotator.Status) map[logdir.Container]local.Rate {
-	rates := map[logdir.Container]local.Rate{}
+func ratesOf(status rotator.Status) map[logdir.Container]lognode.Rate {
+	rates := map[logdir.Container]lognode.Rate{}
 	for _, c := range status.Containers {
-		rates[logdir.Container{Pod: c.Pod, Name: c.Name}] = local.Rate{BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud}
+		rates[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Rate{BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud}
 	}
 	return rates
 }

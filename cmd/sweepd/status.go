@@ -15,13 +15,13 @@ import (
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/logapi/overview"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 type statusJSON struct {
-	overview.Overview
+	lognode.Overview
 	Limits kubelet.Effective `json:"limits"`
 }
 
@@ -51,7 +51,7 @@ func statusCommand() *cobra.Command {
 		}
 		watched, _ := askAgent(command.Context(), settings.MetricsBindAddress) // The command works without an agent.
 		own := flags.effectiveLimits(command.Context(), settings)
-		taken, err := overview.Node{
+		taken, err := lognode.Inventory{
 			Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir),
 			Budget: int64(settings.NodeLogMaxSize), Known: known, Watched: watched, Storage: runtime.Storage,
 			Policy: func(namespace string) limits.Policy { return policyOf(settings, own, namespace) },
@@ -78,7 +78,7 @@ func policyOf(settings config.Agent, node kubelet.Effective, namespace string) l
 	}
 }
 
-func askRuntime(ctx context.Context, client *cri.Client) (map[logdir.Container]overview.Known, error) {
+func askRuntime(ctx context.Context, client *cri.Client) (map[logdir.Container]lognode.Known, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	containers, err := client.Containers(ctx, cri.Filter{})
@@ -91,9 +91,9 @@ func askRuntime(ctx context.Context, client *cri.Client) (map[logdir.Container]o
 		annotations[sandbox.ID] = sandbox.Annotations
 	}
 	slices.SortFunc(containers, func(a, b cri.Container) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	known := map[logdir.Container]overview.Known{}
+	known := map[logdir.Container]lognode.Known{}
 	for _, c := range containers {
-		known[logdir.Container{Pod: c.Pod, Name: c.Name}] = overview.Known{State: string(c.State), Annotations: annotations[c.SandboxID]}
+		known[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Known{State: string(c.State), Annotations: annotations[c.SandboxID]}
 	}
 	return known, err
 }

@@ -70,13 +70,13 @@ func (c *Client) Changes(ctx context.Context, selection logapi.Selection, change
 }
 
 // Doctor has each node check itself, or only the one named.
-func (c *Client) Doctor(ctx context.Context, node string) (checkups []logapi.Checkup, summary logapi.Summary, err error) {
+func (c *Client) Doctor(ctx context.Context, node string) (checkups []logapi.DoctorReport, summary logapi.Summary, err error) {
 	body, err := c.ask(ctx, logapi.Doctor, "", logapi.Selection{Node: node}.Values())
 	if err != nil {
 		return nil, summary, err
 	}
 	defer body.Close()
-	summary, err = logapi.ReadItems(body, logapi.KindCheckup, func(checkup logapi.Checkup) { checkups = append(checkups, checkup) })
+	summary, err = logapi.ReadItems(body, logapi.KindDoctorReport, func(checkup logapi.DoctorReport) { checkups = append(checkups, checkup) })
 	return checkups, summary, err
 }
 
@@ -91,7 +91,7 @@ func (c *Client) Disks(ctx context.Context, node string) (disks []logapi.NodeDis
 	return disks, summary, err
 }
 
-func (c *Client) ask(ctx context.Context, question logapi.Question, namespace string, values url.Values) (io.ReadCloser, error) {
+func (c *Client) ask(ctx context.Context, question logapi.Route, namespace string, values url.Values) (io.ReadCloser, error) {
 	values.Set("nodeTimeout", c.nodeTimeout.String())
 	response, err := c.get(ctx, question.Path(namespace), values)
 	if err != nil {
@@ -101,7 +101,7 @@ func (c *Client) ask(ctx context.Context, question logapi.Question, namespace st
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	refusal, ours := logapi.ReadRefusal(response)
+	refusal, ours := logapi.ReadError(response)
 	if ours {
 		return nil, refusal
 	}
@@ -123,13 +123,13 @@ func (c *Client) get(ctx context.Context, path string, values url.Values) (*http
 }
 
 // explain words a refusal of the API server's own. Without the log API, most users get Forbidden and not NotFound.
-func (c *Client) explain(ctx context.Context, refusal *logapi.Refusal) error {
+func (c *Client) explain(ctx context.Context, refusal *logapi.StatusError) error {
 	switch refusal.Code {
 	case http.StatusUnauthorized:
-		return logapi.Refuse(refusal.Code, "you must be logged in to the server: %s", refusal)
+		return logapi.Errorf(refusal.Code, "you must be logged in to the server: %s", refusal)
 	case http.StatusServiceUnavailable, http.StatusBadGateway:
 		const advice = "an administrator can see why with: kubectl describe apiservice " + logapi.APIService
-		return logapi.Refuse(refusal.Code, "sweepd's log API does not answer (%s); %s", refusal, advice)
+		return logapi.Errorf(refusal.Code, "sweepd's log API does not answer (%s); %s", refusal, advice)
 	}
 	discovery, err := c.get(ctx, logapi.Root, nil)
 	if err != nil {
@@ -138,7 +138,7 @@ func (c *Client) explain(ctx context.Context, refusal *logapi.Refusal) error {
 	defer discovery.Body.Close()
 	if discovery.StatusCode == http.StatusNotFound {
 		const advice = "an administrator can turn it on with the chart's value logAPI.enabled=true"
-		return logapi.Refuse(http.StatusNotFound, "sweepd's log API is off in this cluster; %s", advice)
+		return logapi.Errorf(http.StatusNotFound, "sweepd's log API is off in this cluster; %s", advice)
 	}
 	return refusal
 }

@@ -19,7 +19,7 @@ func getObject[T any](ctx context.Context, c *Client, path string, object *T) er
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		refusal, _ := logapi.ReadRefusal(response)
+		refusal, _ := logapi.ReadError(response)
 		return refusal
 	}
 	return json.NewDecoder(response.Body).Decode(object)

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/local"
 	"github.com/sweepd/sweepd/logapi/merge"
+	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logapi/printer"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/history"
@@ -37,7 +37,7 @@ func at(second int) time.Time { return epoch.Add(time.Duration(second) * time.Se
 // node is real files in a temporary folder. Its streams are counted, and can be cut.
 type node struct {
 	*testing.T
-	local.Node
+	lognode.Node
 	dir      string
 	cutAfter int64
 	open     atomic.Int64
@@ -46,7 +46,7 @@ type node struct {
 
 func newNode(t *testing.T) *node {
 	dir := t.TempDir()
-	return &node{T: t, dir: dir, Node: local.Node{
+	return &node{T: t, dir: dir, Node: lognode.Node{
 		Name: "node-a", Records: podinfo.At(dir), ArchiveTTL: 1e6 * time.Hour,
 		Files:  history.Node{Logs: logdir.Root{Path: filepath.Join(dir, "pods")}, Archive: archive.At(dir)},
 		Exited: func(context.Context, history.Run) bool { return false },

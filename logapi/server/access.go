@@ -60,13 +60,13 @@ func (a access) authorizeLogs(ctx context.Context, caller user.Info, selection l
 		return grant{}, err
 	}
 	if g.created, err = a.creationTimes(ctx, selection.Namespace); err != nil {
-		return grant{}, logapi.Refuse(http.StatusServiceUnavailable, "the log API cannot read namespaces: %v", err)
+		return grant{}, logapi.Errorf(http.StatusServiceUnavailable, "the log API cannot read namespaces: %v", err)
 	}
 	if selection.Namespace != "" && len(g.created) == 0 {
 		// A rule that merely names a deleted namespace may be meant for its next owner.
 		g.rights[0].Namespace = ""
 		if a.check(ctx, g) != nil {
-			return grant{}, logapi.Refuse(http.StatusForbidden, "there is no namespace %s", selection.Namespace)
+			return grant{}, logapi.Errorf(http.StatusForbidden, "there is no namespace %s", selection.Namespace)
 		}
 	}
 	return g, nil
@@ -108,7 +108,7 @@ func (a access) check(ctx context.Context, g grant) error {
 		switch decision, _, err := a.authorizer.Authorize(ctx, right); {
 		case decision == authorizer.DecisionAllow:
 		case err != nil:
-			return logapi.Refuse(http.StatusServiceUnavailable, "the log API cannot ask the API server what you may see: %v", err)
+			return logapi.Errorf(http.StatusServiceUnavailable, "the log API cannot ask the API server what you may see: %v", err)
 		default:
 			return denial(right)
 		}
@@ -133,7 +133,7 @@ func denial(right authorizer.AttributesRecord) error {
 		where = "in the namespace " + right.Namespace
 	}
 	message := fmt.Sprintf("forbidden: user %q cannot %s %s %s%s", right.User.GetName(), right.Verb, what, where, advice)
-	return &logapi.Refusal{Code: http.StatusForbidden, Message: message}
+	return &logapi.StatusError{Code: http.StatusForbidden, Message: message}
 }
 
 // whileAuthorized returns a context that ends once the grant no longer holds, or cannot be checked.

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/identity"
 )
 
 var (
@@ -50,7 +49,7 @@ func newAgents(own func() *tls.Certificate) agents {
 			// The certificate is pinned, in place of a chain.
 			InsecureSkipVerify: true,
 			VerifyConnection: func(state tls.ConnectionState) error {
-				if identity.Fingerprint(state.PeerCertificates[0].Raw) != want.fingerprint {
+				if logapi.Fingerprint(state.PeerCertificates[0].Raw) != want.fingerprint {
 					return errWrongCertificate
 				}
 				return nil
@@ -66,7 +65,7 @@ func newAgents(own func() *tls.Certificate) agents {
 
 // question is a request to agents.
 type question struct {
-	what      logapi.Question
+	what      logapi.Route
 	namespace string
 	values    url.Values
 	// timeout is how long an agent may be silent.
@@ -93,7 +92,7 @@ func (a agents) ask(ctx context.Context, to agent, q question) (io.ReadCloser, e
 	}
 	if body.ReadCloser = response.Body; response.StatusCode != http.StatusOK {
 		defer body.Close()
-		refusal, _ := logapi.ReadRefusal(response)
+		refusal, _ := logapi.ReadError(response)
 		return nil, refusal
 	}
 	return body, nil

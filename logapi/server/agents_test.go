@@ -11,21 +11,20 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/identity"
 	"github.com/sweepd/sweepd/test/program"
 )
 
 func TestAnAgentMustShowTheCertificateThatItsReportNames(t *testing.T) {
 	listening := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "frames") }))
 	defer listening.Close()
-	own, err := identity.New("logapi")
+	own, err := logapi.NewCertificate("logapi")
 	program.Must(t, err)
 	agents := newAgents(func() *tls.Certificate { return &own })
 
 	for fingerprint, want := range map[string]error{
-		identity.Fingerprint(listening.Certificate().Raw): nil,
-		identity.Fingerprint(own.Certificate[0]):          errWrongCertificate,
-		"":                                                errWrongCertificate,
+		logapi.Fingerprint(listening.Certificate().Raw): nil,
+		logapi.Fingerprint(own.Certificate[0]):          errWrongCertificate,
+		"":                                              errWrongCertificate,
 	} {
 		to := agent{address: netip.MustParseAddrPort(listening.Listener.Addr().String()), fingerprint: fingerprint}
 		frames, err := agents.ask(t.Context(), to, question{what: logapi.Find, timeout: time.Minute})

@@ -16,7 +16,6 @@ import (
 
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/identity"
 )
 
 // certificate is the log API's own, for the API server and the agents alike. The first replica makes it, and the
@@ -35,7 +34,7 @@ func (c *certificate) sync(ctx context.Context) error {
 		return err
 	}
 	if len(secret.Data[corev1.TLSCertKey]) == 0 {
-		public, private, err := identity.NewPEM(c.name + "." + c.namespace + ".svc")
+		public, private, err := logapi.NewCertificatePEM(c.name + "." + c.namespace + ".svc")
 		if err != nil {
 			return err
 		}

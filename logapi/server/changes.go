@@ -29,7 +29,7 @@ func (q *questions) changes(ctx context.Context, c call, selection logapi.Select
 		events, err = pods.Watch(ctx, options)
 	}
 	if err != nil {
-		return logapi.Refuse(http.StatusServiceUnavailable, "the log API cannot watch pods: %v", err)
+		return logapi.Errorf(http.StatusServiceUnavailable, "the log API cannot watch pods: %v", err)
 	}
 	defer events.Stop()
 

@@ -10,7 +10,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/quota"
 )
 
 const (
@@ -24,7 +23,7 @@ type questions struct {
 	directory         *directory
 	agents            agents
 	pods              corev1client.PodsGetter
-	streams, searches *quota.Quota
+	streams, searches *logapi.Quota
 }
 
 // call is one request. Nothing of it reaches an agent but what was parsed and checked.
@@ -43,23 +42,23 @@ func (q *questions) answer(w http.ResponseWriter, r *http.Request, caller user.I
 	}
 	release, ok := q.streams.Acquire(ctx, caller.GetName(), slotWait)
 	if !ok {
-		return logapi.Refuse(http.StatusTooManyRequests,
+		return logapi.Errorf(http.StatusTooManyRequests,
 			"the log API serves at most %d containers' logs at once, and %d to one user; ask for fewer, or have logAPI.maxStreams raised",
 			q.streams.Total, q.streams.Each)
 	}
 	defer release()
 
-	question := logapi.Question(r.PathValue("question"))
+	question := logapi.Route(r.PathValue("question"))
 	if question == logapi.Read {
 		request, err := logapi.ParseRequest(namespace, values)
 		if err != nil {
-			return logapi.Refuse(http.StatusBadRequest, "%v", err)
+			return logapi.Errorf(http.StatusBadRequest, "%v", err)
 		}
 		return q.read(ctx, c, request)
 	}
 	switch selection, err := logapi.ParseSelection(namespace, values); {
 	case err != nil:
-		return logapi.Refuse(http.StatusBadRequest, "%v", err)
+		return logapi.Errorf(http.StatusBadRequest, "%v", err)
 	case question == logapi.Find:
 		return q.find(ctx, c, selection)
 	case question == logapi.Changes:
@@ -69,7 +68,7 @@ func (q *questions) answer(w http.ResponseWriter, r *http.Request, caller user.I
 	case question == logapi.Disks:
 		return q.disks(ctx, c, selection.Node)
 	}
-	return logapi.Refuse(http.StatusNotFound, "the log API does not know this question; it may be older than the plugin")
+	return logapi.Errorf(http.StatusNotFound, "the log API does not know this question; it may be older than the plugin")
 }
 
 func (q *questions) read(ctx context.Context, c call, request logapi.Request) error {
@@ -83,14 +82,14 @@ func (q *questions) read(ctx context.Context, c call, request logapi.Request) er
 
 	agent, exists := q.directory.agentOf(request.Node)
 	if !exists {
-		return logapi.Refuse(http.StatusNotFound, "there is no such node")
+		return logapi.Errorf(http.StatusNotFound, "there is no such node")
 	}
 	frames, err := q.agents.ask(ctx, agent, question{logapi.Read, request.Namespace, request.Values(), c.nodeTimeout})
 	switch code := logapi.CodeOf(err); {
 	case code == http.StatusNotFound || code == http.StatusTooManyRequests:
 		return err
 	case err != nil:
-		return logapi.Refuse(http.StatusBadGateway, "%v", err)
+		return logapi.Errorf(http.StatusBadGateway, "%v", err)
 	}
 	defer frames.Close()
 	_, _ = io.Copy(logapi.StartAnswer(c.w), frames) // The caller notices that the last frame is missing.

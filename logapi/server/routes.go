@@ -21,15 +21,15 @@ func routes(authenticator authenticator.Request, ready func() error, questions *
 	mux.HandleFunc("GET "+logapi.Root, discovery)
 	answer := func(w http.ResponseWriter, r *http.Request) {
 		caller, known, _ := authenticator.AuthenticateRequest(r) // An unknown caller is not told what was wrong.
-		err := logapi.Refuse(http.StatusUnauthorized, "the log API takes requests only through the API server")
+		err := logapi.Errorf(http.StatusUnauthorized, "the log API takes requests only through the API server")
 		if known && ready() == nil {
 			err = questions.answer(w, r, caller.User)
 		}
 		if err != nil {
-			logapi.WriteRefusal(w, err)
+			logapi.WriteError(w, err)
 		}
 	}
-	const question = logapi.Question("{question}")
+	const question = logapi.Route("{question}")
 	mux.HandleFunc("GET "+question.Path(""), answer)
 	mux.HandleFunc("GET "+question.Path("{namespace}"), answer)
 	return mux

@@ -79,9 +79,9 @@ func (q *questions) doctor(ctx context.Context, c call, node string) error {
 			return logapi.Summary{}, err
 		}
 		defer frames.Close()
-		return logapi.ReadItems(frames, logapi.KindCheckup, func(checkup logapi.Checkup) {
+		return logapi.ReadItems(frames, logapi.KindDoctorReport, func(checkup logapi.DoctorReport) {
 			checkup.Node = a.node
-			_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindCheckup, checkup)) // The context ends if the caller has gone.
+			_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindDoctorReport, checkup)) // The context ends if the caller has gone.
 		})
 	})
 }
@@ -92,12 +92,12 @@ type visit func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
 // search visits the agents, and ends the answer with their summary.
 func (q *questions) search(ctx context.Context, c call, grant grant, agents []agent, visit visit) error {
 	if len(agents) == 0 {
-		return logapi.Refuse(http.StatusNotFound, "there is no such node")
+		return logapi.Errorf(http.StatusNotFound, "there is no such node")
 	}
 	if len(agents) > 1 {
 		release, ok := q.searches.Acquire(ctx, c.caller.GetName(), 4*slotWait)
 		if !ok {
-			return logapi.Refuse(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
+			return logapi.Errorf(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
 		}
 		defer release()
 	}

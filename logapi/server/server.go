@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/internal/pause"
-	"github.com/sweepd/sweepd/logapi/quota"
+	"github.com/sweepd/sweepd/logapi"
 )
 
 const (
@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) error {
 	questions := &questions{
 		access:    access{authorizer: authorizer, namespaces: client.CoreV1().Namespaces()},
 		directory: directory, agents: newAgents(certificate.current.Load), pods: client.CoreV1(),
-		streams: quota.New(options.MaxStreams), searches: quota.New(maxSearches),
+		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
 	}
 	return serve(ctx, options, certificate, routes(authenticator, ready, questions))
 }

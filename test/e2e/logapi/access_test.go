@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/identity"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -159,7 +158,7 @@ func testWithdrawnRight(t *testing.T) {
 func testDirectCalls(t *testing.T) {
 	u := newTenant(t, "direct")
 	request := u.startSecret("vault")
-	selfSigned, err := identity.New("front-proxy")
+	selfSigned, err := logapi.NewCertificate("front-proxy")
 	program.Must(t, err)
 	agent := cluster.Kubectl(t, "get", "nodereport", cluster.Node, `--output=jsonpath={.metadata.annotations.sweepd\.io/log-address}`)
 	logAPI := strings.TrimPrefix(chart.Pods(t, "logapi")[0].URL, "http://")

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/diskuse"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -43,9 +42,9 @@ func testDisks(t *testing.T) {
 	defer u.kubectl("delete", "pod", "cache")
 	u.await("full", "logs cache")
 
-	var disk diskuse.Disk
+	var disk logapi.Disk
 	program.Eventually(t, patience, func() error {
-		var list struct{ Items []struct{ Disk diskuse.Disk } }
+		var list struct{ Items []struct{ Disk logapi.Disk } }
 		output := admin.await(`"disk"`, "top -A --by node -o json --node "+cluster.Node).stdout
 		program.Must(t, json.Unmarshal([]byte(output), &list))
 		if disk = list.Items[0].Disk; disk.WritableLayers.BytesOnDisk() < layer {

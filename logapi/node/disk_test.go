@@ -1,4 +1,4 @@
-package overview
+package node
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/test/program"
@@ -24,7 +24,7 @@ func meterWith(t *testing.T, storage func(context.Context) (cri.Storage, error))
 	program.Must(t, os.MkdirAll(filepath.Dir(linked), 0o700))
 	program.Must(t, os.WriteFile(live, make([]byte, 1000), 0o600))
 	program.Must(t, os.Link(live, linked))
-	return NewDiskMeter(Node{Logs: logdir.Root{Path: top + "/pods"}, Archive: archive.At(top + "/archive"), Storage: storage})
+	return NewDiskMeter(Inventory{Logs: logdir.Root{Path: top + "/pods"}, Archive: archive.At(top + "/archive"), Storage: storage})
 }
 
 func TestOnlyWhatIsOnTheLogsFilesystemCountsTowardIt(t *testing.T) {
@@ -53,7 +53,7 @@ func TestOtherIsNeverNegative(t *testing.T) {
 	disk, err := meterWith(t, func(context.Context) (cri.Storage, error) {
 		return cri.Storage{ImageBytes: 1 << 60, ImageDir: here, WritableDir: here}, nil
 	}).Measure(t.Context())
-	if err != nil || disk.Images.Filesystem != diskuse.Same || disk.OtherBytes != 0 {
+	if err != nil || disk.Images.Filesystem != logapi.SameFilesystem || disk.OtherBytes != 0 {
 		t.Errorf("got %+v, %v", disk, err)
 	}
 }

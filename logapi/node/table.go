@@ -1,4 +1,4 @@
-package overview
+package node
 
 import (
 	"fmt"

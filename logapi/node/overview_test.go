@@ -1,4 +1,4 @@
-package overview
+package node
 
 import (
 	"context"
@@ -50,7 +50,7 @@ func testTake(t *testing.T) {
 		write("pods/c_loud_3/app/0.log", 2048, 0)
 	}()
 
-	got, err := Node{
+	got, err := Inventory{
 		Logs: logdir.Root{Path: place("pods")}, Archive: archive.At(place("archive")), Budget: 1 << 30,
 		Policy: func(string) limits.Policy { return limits.Policy{Node: limits.Limits{MaxSize: 10 << 20, MaxFiles: 5}} },
 		Known: map[logdir.Container]Known{

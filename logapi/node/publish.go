@@ -1,4 +1,4 @@
-package endpoint
+package node
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/identity"
 )
 
 // republishInterval bounds how long a node is missing after someone has deleted its report.
@@ -19,7 +18,7 @@ const republishInterval = 4 * time.Minute
 func (e *Endpoint) Annotations(address net.Addr) map[string]string {
 	return map[string]string{
 		logapi.AddressAnnotation:     address.String(),
-		logapi.FingerprintAnnotation: identity.Fingerprint(e.options.Certificate.Certificate[0]),
+		logapi.FingerprintAnnotation: logapi.Fingerprint(e.options.Certificate.Certificate[0]),
 	}
 }
 

@@ -1,5 +1,4 @@
-// Package quota owns bounding how many requests are served at once, in all and for each tenant.
-package quota
+package logapi
 
 import (
 	"context"
@@ -7,7 +6,7 @@ import (
 	"time"
 )
 
-// Quota is safe for concurrent use.
+// Quota shares a number of slots among tenants. It is safe for concurrent use.
 type Quota struct {
 	// Total and Each are the limits.
 	Total, Each int
@@ -19,8 +18,8 @@ type Quota struct {
 	freed chan struct{}
 }
 
-// New returns a quota of which one tenant can take three quarters.
-func New(total int) *Quota {
+// NewQuota returns a quota of which one tenant can take three quarters.
+func NewQuota(total int) *Quota {
 	return &Quota{Total: total, Each: max(total*3/4, 1), by: map[string]int{}, freed: make(chan struct{})}
 }
 

@@ -1,5 +1,4 @@
-// Package endpoint owns the agent's end of the log API: a TLS server that answers the log API alone, within fixed bounds.
-package endpoint
+package node
 
 import (
 	"context"
@@ -13,9 +12,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/diskuse"
-	"github.com/sweepd/sweepd/logapi/local"
-	"github.com/sweepd/sweepd/logapi/quota"
 	"github.com/sweepd/sweepd/logstore/history"
 )
 
@@ -31,41 +27,41 @@ const (
 	maxHeld = 256 << 10
 )
 
-// Options are what an Endpoint needs.
-type Options struct {
+// EndpointOptions are what an Endpoint needs.
+type EndpointOptions struct {
 	// Node gets its Limits here.
-	Node        local.Node
+	Node        Node
 	Certificate tls.Certificate
 	// Trusted returns the log API's certificate, in PEM.
 	Trusted func(context.Context) ([]byte, error)
 	// MaxStreams is how many containers may be read at once.
 	MaxStreams  int
 	Examine     func(context.Context) ([]logapi.Finding, error)
-	MeasureDisk func(context.Context) (diskuse.Disk, error)
+	MeasureDisk func(context.Context) (logapi.Disk, error)
 	Log         *slog.Logger
 }
 
 // Endpoint serves one node's logs.
 type Endpoint struct {
-	options           Options
-	streams, searches *quota.Quota
+	options           EndpointOptions
+	streams, searches *logapi.Quota
 }
 
-// New returns an endpoint.
-func New(options Options) *Endpoint {
+// NewEndpoint returns an endpoint.
+func NewEndpoint(options EndpointOptions) *Endpoint {
 	options.Node.Limits = history.NewLimits(maxHeld)
-	return &Endpoint{options: options, streams: quota.New(options.MaxStreams), searches: quota.New(maxSearches)}
+	return &Endpoint{options: options, streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches)}
 }
 
 // Serve serves until ctx ends, and closes the listener.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
-	for question, answer := range map[logapi.Question]func(http.ResponseWriter, *http.Request) error{
+	for question, answer := range map[logapi.Route]func(http.ResponseWriter, *http.Request) error{
 		logapi.Find: e.find, logapi.Read: e.read, logapi.Doctor: e.doctor, logapi.Disks: e.disks,
 	} {
 		routes.HandleFunc("GET /"+string(question), func(w http.ResponseWriter, r *http.Request) {
 			if err := answer(w, r); err != nil {
-				logapi.WriteRefusal(w, err)
+				logapi.WriteError(w, err)
 			}
 		})
 	}

@@ -1,4 +1,4 @@
-package local
+package node
 
 import (
 	"context"
@@ -38,7 +38,7 @@ type Reading struct {
 func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error) {
 	options, err := Options(request.Filter)
 	if err != nil {
-		return nil, logapi.Refuse(http.StatusBadRequest, "%v", err)
+		return nil, logapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	options.Timestamps, options.Follow, options.Exited, options.Limits = true, request.Follow, n.Exited, n.Limits
 
@@ -53,7 +53,7 @@ func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error
 	})
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool { return run.Attempt < request.FirstRun || run.Attempt > request.LastRun })
 	if err == nil && len(runs) == 0 {
-		err = logapi.Refuse(http.StatusNotFound, "the node no longer has these logs")
+		err = logapi.Errorf(http.StatusNotFound, "the node no longer has these logs")
 	}
 	return &Reading{runs: runs, options: options}, err
 }

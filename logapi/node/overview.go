@@ -1,6 +1,4 @@
-// Package overview owns what `sweepd status` shows, and measuring what fills the disk. It reads the files
-// themselves, so it works whether or not an agent runs.
-package overview
+package node
 
 import (
 	"cmp"
@@ -11,7 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
-	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
@@ -24,9 +22,9 @@ const (
 
 // Overview is the output of `sweepd status -o json`. Its keys are a promise.
 type Overview struct {
-	Containers []Container  `json:"containers"`
-	Totals     Totals       `json:"totals"`
-	Disk       diskuse.Disk `json:"disk"`
+	Containers []Container `json:"containers"`
+	Totals     Totals      `json:"totals"`
+	Disk       logapi.Disk `json:"disk"`
 }
 
 // Container covers all the runs of a container, on the node and in the archive.
@@ -91,8 +89,8 @@ type Watched struct {
 	Loud       bool
 }
 
-// Node is what to look at.
-type Node struct {
+// Inventory is what to look at.
+type Inventory struct {
 	Logs    logdir.Root
 	Archive *archive.Store
 	Policy  func(namespace string) limits.Policy
@@ -104,7 +102,7 @@ type Node struct {
 }
 
 // Take takes a second, to measure the write rates. With an error comes what could be read.
-func (n Node) Take(ctx context.Context) (Overview, error) {
+func (n Inventory) Take(ctx context.Context) (Overview, error) {
 	o := Overview{Containers: []Container{}, Totals: Totals{BudgetBytes: n.Budget}}
 	var failures error
 	if o.Totals.FilesystemBytes, o.Totals.FreeBytes, failures = n.Logs.Space(); failures != nil {
@@ -135,7 +133,7 @@ func (n Node) Take(ctx context.Context) (Overview, error) {
 }
 
 // containers lists those on the node and those in the archive, each once.
-func (n Node) containers() (all []logdir.Container, err error) {
+func (n Inventory) containers() (all []logdir.Container, err error) {
 	present, presentErr := n.Logs.Containers(nil)
 	archived, archivedErr := n.Archive.Root.Containers(nil)
 	seen := map[logdir.Container]bool{}
@@ -148,7 +146,7 @@ func (n Node) containers() (all []logdir.Container, err error) {
 	return all, errors.Join(presentErr, archivedErr)
 }
 
-func (n Node) describe(container logdir.Container) (Container, error) {
+func (n Inventory) describe(container logdir.Container) (Container, error) {
 	known := n.Known[container]
 	applied, _ := n.Policy(container.Pod.Namespace).For(known.Annotations, container.Name)
 	row := Container{
@@ -196,7 +194,7 @@ func (c *Container) reachBack(root logdir.Root, path string, run logdir.Run) {
 	}
 }
 
-func (n Node) measureRates(ctx context.Context, rows []Container) {
+func (n Inventory) measureRates(ctx context.Context, rows []Container) {
 	start, written := time.Now(), make([]int64, len(rows))
 	for first := true; time.Since(start) < sampleTime && ctx.Err() == nil; first = false {
 		for i := range rows {

@@ -1,4 +1,4 @@
-package endpoint
+package node
 
 import (
 	"context"
@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/logapi/identity"
-	"github.com/sweepd/sweepd/logapi/local"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -21,7 +20,7 @@ import (
 )
 
 func newCaller(t *testing.T) (public []byte, pair tls.Certificate) {
-	public, private, err := identity.NewPEM("sweepd-logapi.sweepd.svc")
+	public, private, err := logapi.NewCertificatePEM("sweepd-logapi.sweepd.svc")
 	program.Must(t, err)
 	pair, err = tls.X509KeyPair(public, private)
 	program.Must(t, err)
@@ -35,12 +34,12 @@ func TestOnlyTheCertificateInTheAPIServiceIsAnswered(t *testing.T) {
 	published.Store(&firstPublic)
 
 	dir := t.TempDir()
-	own, err := identity.New("node-a")
+	own, err := logapi.NewCertificate("node-a")
 	program.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	program.Must(t, err)
-	e := New(Options{
-		Node:        local.Node{Files: history.Node{Logs: logdir.Root{Path: dir}, Archive: archive.At(dir)}, Records: podinfo.At(dir)},
+	e := NewEndpoint(EndpointOptions{
+		Node:        Node{Files: history.Node{Logs: logdir.Root{Path: dir}, Archive: archive.At(dir)}, Records: podinfo.At(dir)},
 		Certificate: own, MaxStreams: 1, Log: slog.New(slog.DiscardHandler),
 		Trusted: func(context.Context) ([]byte, error) { return *published.Load(), nil },
 	})

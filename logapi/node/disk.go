@@ -1,4 +1,4 @@
-package overview
+package node
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/clip"
-	"github.com/sweepd/sweepd/logapi/diskuse"
+	"github.com/sweepd/sweepd/logapi"
 )
 
 const (
@@ -23,18 +23,18 @@ const (
 
 // DiskMeter tells what fills a node's disk. It does nothing until it is asked, and is safe for concurrent use.
 type DiskMeter struct {
-	node Node
+	node Inventory
 
 	mu         sync.Mutex
-	last       diskuse.Disk
+	last       logapi.Disk
 	measuredAt time.Time
 }
 
 // NewDiskMeter needs the node's Logs, Archive and Storage.
-func NewDiskMeter(node Node) *DiskMeter { return &DiskMeter{node: node} }
+func NewDiskMeter(node Inventory) *DiskMeter { return &DiskMeter{node: node} }
 
 // Measure repeats a recent answer, so that many callers cost the runtime no more than one.
-func (m *DiskMeter) Measure(ctx context.Context) (diskuse.Disk, error) {
+func (m *DiskMeter) Measure(ctx context.Context) (logapi.Disk, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Since(m.measuredAt) < diskMaxAge {
@@ -42,7 +42,7 @@ func (m *DiskMeter) Measure(ctx context.Context) (diskuse.Disk, error) {
 	}
 	logBytes, err := m.node.logBytes()
 	if err != nil {
-		return diskuse.Disk{}, err
+		return logapi.Disk{}, err
 	}
 	// Other callers get this answer too, so it must not depend on this one's patience.
 	disk, err := m.node.disk(context.WithoutCancel(ctx), logBytes)
@@ -53,7 +53,7 @@ func (m *DiskMeter) Measure(ctx context.Context) (diskuse.Disk, error) {
 }
 
 // logBytes is Totals.DiskBytes, without opening a file.
-func (n Node) logBytes() (total int64, err error) {
+func (n Inventory) logBytes() (total int64, err error) {
 	containers, failures := n.containers()
 	for _, container := range containers {
 		present, presentErr := n.Logs.Runs(container.Dir())
@@ -69,13 +69,13 @@ func (n Node) logBytes() (total int64, err error) {
 	return total, failures
 }
 
-func (n Node) disk(ctx context.Context, logBytes int64) (diskuse.Disk, error) {
+func (n Inventory) disk(ctx context.Context, logBytes int64) (logapi.Disk, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(n.Logs.Path, &stat); err != nil {
-		return diskuse.Disk{}, &fs.PathError{Op: "statfs", Path: n.Logs.Path, Err: err}
+		return logapi.Disk{}, &fs.PathError{Op: "statfs", Path: n.Logs.Path, Err: err}
 	}
 	block := uint64(stat.Frsize)
-	disk := diskuse.Disk{
+	disk := logapi.Disk{
 		SizeBytes: int64(stat.Blocks * block), UsedBytes: int64((stat.Blocks - stat.Bfree) * block), FreeBytes: int64(stat.Bavail * block),
 		LogBytes: logBytes,
 	}
@@ -85,8 +85,8 @@ func (n Node) disk(ctx context.Context, logBytes int64) (diskuse.Disk, error) {
 	if storage, err := n.Storage(ctx); err != nil {
 		disk.Problem = clip.Message(fmt.Sprint("images and writable layers count as other, since the runtime gave no figures: ", err))
 	} else {
-		disk.WritableLayers = &diskuse.Part{Bytes: storage.WritableBytes, Filesystem: n.locate(storage.WritableDir, storage)}
-		disk.Images = &diskuse.Part{Bytes: storage.ImageBytes, Filesystem: n.locate(storage.ImageDir, storage)}
+		disk.WritableLayers = &logapi.DiskPart{Bytes: storage.WritableBytes, Filesystem: n.locate(storage.WritableDir, storage)}
+		disk.Images = &logapi.DiskPart{Bytes: storage.ImageBytes, Filesystem: n.locate(storage.ImageDir, storage)}
 	}
 	// The runtime's figures lag, and some count a shared layer twice.
 	disk.OtherBytes = max(disk.UsedBytes-logBytes-disk.WritableLayers.BytesOnDisk()-disk.Images.BytesOnDisk(), 0)
@@ -94,11 +94,11 @@ func (n Node) disk(ctx context.Context, logBytes int64) (diskuse.Disk, error) {
 }
 
 // locate tells whether one of the runtime's directories is on the logs' filesystem.
-func (n Node) locate(dir string, storage cri.Storage) diskuse.Filesystem {
+func (n Inventory) locate(dir string, storage cri.Storage) logapi.Filesystem {
 	where := compareFilesystems(n.Logs.Path, dir)
 	// The agent's pod does not mount those directories. But its root is a writable layer
 	// itself, and overlayfs gives the figures of the filesystem that holds that layer.
-	if where == diskuse.Unknown && dir == storage.WritableDir && isOverlay("/") {
+	if where == logapi.UnknownFilesystem && dir == storage.WritableDir && isOverlay("/") {
 		return compareFilesystems(n.Logs.Path, "/")
 	}
 	return where
@@ -110,17 +110,17 @@ func isOverlay(path string) bool {
 }
 
 // compareFilesystems goes by size and free space, since an overlay and a Btrfs subvolume have device numbers of their own.
-func compareFilesystems(a, b string) diskuse.Filesystem {
+func compareFilesystems(a, b string) logapi.Filesystem {
 	// On a busy disk the free space can change between two calls.
 	const tries = 20
 	for range tries {
 		var ofA, ofB unix.Statfs_t
 		if unix.Statfs(a, &ofA) != nil || unix.Statfs(b, &ofB) != nil {
-			return diskuse.Unknown
+			return logapi.UnknownFilesystem
 		}
 		if ofA.Blocks == ofB.Blocks && ofA.Bfree == ofB.Bfree && ofA.Ffree == ofB.Ffree {
-			return diskuse.Same
+			return logapi.SameFilesystem
 		}
 	}
-	return diskuse.Separate
+	return logapi.SeparateFilesystem
 }

@@ -1,5 +1,5 @@
-// Package local owns answering from a node's own files, for the agent and for `sweepd logs` alike.
-package local
+// Package node answers from a node's own files: for the log API, through the agent's TLS endpoint, and for `sweepd logs` and `sweepd status`.
+package node
 
 import (
 	"cmp"

@@ -1,5 +1,4 @@
-// Package identity owns the self-signed certificates by which the log API and the agents know each other.
-package identity
+package logapi
 
 import (
 	"crypto/ecdsa"
@@ -14,9 +13,9 @@ import (
 	"time"
 )
 
-// NewPEM returns a certificate for that DNS name, and its key.
+// NewCertificatePEM returns a certificate for that DNS name, and its key.
 // It does not expire: peers pin it, and an expired APIService would keep namespaces from being deleted.
-func NewPEM(name string) (certificate, key []byte, err error) {
+func NewCertificatePEM(name string) (certificate, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -38,9 +37,9 @@ func NewPEM(name string) (certificate, key []byte, err error) {
 	return certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), err
 }
 
-// New is NewPEM for a key that never leaves memory.
-func New(name string) (tls.Certificate, error) {
-	certificate, key, err := NewPEM(name)
+// NewCertificate is NewCertificatePEM for a key that never leaves memory.
+func NewCertificate(name string) (tls.Certificate, error) {
+	certificate, key, err := NewCertificatePEM(name)
 	if err != nil {
 		return tls.Certificate{}, err
 	}

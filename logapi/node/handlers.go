@@ -1,17 +1,16 @@
-package endpoint
+package node
 
 import (
 	"context"
 	"net/http"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/local"
 )
 
 func (e *Endpoint) acquireSearch(ctx context.Context, namespace string) (release func(), err error) {
 	release, ok := e.searches.Acquire(ctx, namespace, slotWait)
 	if !ok {
-		return nil, logapi.Refuse(http.StatusTooManyRequests, "it is busy with other searches; try again")
+		return nil, logapi.Errorf(http.StatusTooManyRequests, "it is busy with other searches; try again")
 	}
 	return release, nil
 }
@@ -20,14 +19,14 @@ func (e *Endpoint) acquireSearch(ctx context.Context, namespace string) (release
 func (e *Endpoint) find(w http.ResponseWriter, r *http.Request) error {
 	selection, err := logapi.ParseSelection(r.URL.Query().Get("namespace"), r.URL.Query())
 	if err != nil {
-		return logapi.Refuse(http.StatusBadRequest, "%v", err)
+		return logapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	release, err := e.acquireSearch(r.Context(), selection.Namespace)
 	if err != nil {
 		return err
 	}
 	defer release()
-	out := local.NewSender(logapi.StartAnswer(w))
+	out := NewSender(logapi.StartAnswer(w))
 	summary, err := e.options.Node.EachPod(r.Context(), selection, func(pod *logapi.Pod) error {
 		if pod != nil {
 			out.Frames = logapi.AppendJSON(out.Frames, logapi.KindPod, *pod)
@@ -44,11 +43,11 @@ func (e *Endpoint) find(w http.ResponseWriter, r *http.Request) error {
 func (e *Endpoint) read(w http.ResponseWriter, r *http.Request) error {
 	request, err := logapi.ParseRequest(r.URL.Query().Get("namespace"), r.URL.Query())
 	if err != nil {
-		return logapi.Refuse(http.StatusBadRequest, "%v", err)
+		return logapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	release, ok := e.streams.Acquire(r.Context(), request.Namespace, slotWait)
 	if !ok {
-		return logapi.Refuse(http.StatusTooManyRequests,
+		return logapi.Errorf(http.StatusTooManyRequests,
 			"the node serves at most %d containers' logs at once, and %d of one namespace; ask for fewer, or have logAPI.maxStreamsPerNode raised",
 			e.streams.Total, e.streams.Each)
 	}
@@ -63,7 +62,7 @@ func (e *Endpoint) read(w http.ResponseWriter, r *http.Request) error {
 func (e *Endpoint) doctor(w http.ResponseWriter, r *http.Request) error {
 	return e.answerForNode(w, r, func(ctx context.Context) ([]byte, error) {
 		findings, err := e.options.Examine(ctx)
-		return logapi.AppendJSON(nil, logapi.KindCheckup, logapi.Checkup{Findings: findings}), err
+		return logapi.AppendJSON(nil, logapi.KindDoctorReport, logapi.DoctorReport{Findings: findings}), err
 	})
 }
 
