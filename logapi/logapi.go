@@ -1,4 +1,4 @@
-// Package logapi owns what the plugin, the log API and the agents say to each other:
+// Package logapi is the wire format: what the plugin, the log API and the agents say to each other:
 //
 //	kubectl sweepd → API server → log API → agents → files
 //

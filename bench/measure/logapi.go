@@ -116,14 +116,13 @@ func simulateAgents(t program.T) {
 			node = withJob
 		}
 		node.Name = fmt.Sprintf("simulated-%04d", i)
-		certificate, err := logapi.NewCertificate(node.Name)
-		program.Must(t, err)
 		listener, err := net.Listen("tcp", "10.200.0.1:0")
 		program.Must(t, err)
-		agent := lognode.NewEndpoint(lognode.EndpointOptions{
-			Node: node, Certificate: certificate, MaxStreams: 32, Log: slog.Default(),
+		agent, err := lognode.NewEndpoint(lognode.EndpointOptions{
+			Node: node, MaxStreams: 32, Log: slog.Default(),
 			Trusted: func(context.Context) ([]byte, error) { return trusted, nil },
 		})
+		program.Must(t, err)
 		go func() { _ = agent.Serve(ctx, listener) }() // One that fails is named by the plugin.
 		creating.Go(func() error {
 			return create(schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, "Node", node.Name, nil)

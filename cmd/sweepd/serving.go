@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -18,7 +16,6 @@ import (
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
@@ -47,9 +44,8 @@ type serving struct {
 	node    string
 	log     *slog.Logger
 	examine func(context.Context) ([]logapi.Finding, error)
-	// api is nil if the agent has no API server. The certificate is blank unless it serves.
-	api         *nodeapi.Client
-	certificate tls.Certificate
+	// api is nil if the agent has no API server.
+	api *nodeapi.Client
 
 	// applied is what it runs under, and stopRun ends that. Calls of apply and stop must not overlap.
 	applied servingInputs
@@ -68,8 +64,6 @@ func newServing(flags servingFlags, node *nodeFlags, member membership, log *slo
 		err = cli.Usage(errors.New("--log-api-ip must be an address that the log API can reach, and --log-api-max-streams 1 or more"))
 	case s.api == nil:
 		log.Error("the log API cannot be served without an API server")
-	default:
-		s.certificate, err = logapi.NewCertificate(member.nodeName)
 	}
 	return s, err
 }
@@ -141,28 +135,16 @@ func (s *serving) run(ctx context.Context, settings config.Agent, runtime *cri.C
 	node.ArchiveTTL = in.ttl
 	node.Rates = func() map[logdir.Container]lognode.Rate { return ratesOf(status()) }
 	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: node.Files.Logs, Archive: node.Files.Archive, Storage: runtime.Storage})
-	e := lognode.NewEndpoint(lognode.EndpointOptions{
-		Node: node, Certificate: s.certificate, MaxStreams: s.flags.maxStreams, Log: s.log,
+	e, err := lognode.NewEndpoint(lognode.EndpointOptions{
+		Node: node, MaxStreams: s.flags.maxStreams, Log: s.log,
 		Examine: s.examine, MeasureDisk: meter.Measure,
 		Trusted: func(ctx context.Context) ([]byte, error) { return s.api.APIServiceCA(ctx, logapi.APIService) },
 	})
-	for err := s.serve(ctx, e); err != nil && pause.For(ctx, time.Second); err = s.serve(ctx, e) {
-		s.log.Error("could not serve the log API", "err", err)
-	}
-}
-
-func (s *serving) serve(ctx context.Context, e *lognode.Endpoint) error {
-	listener, err := net.Listen("tcp", netip.AddrPortFrom(s.flags.ip, s.flags.port).String())
 	if err != nil {
-		return err
+		s.log.Error("could not serve the log API", "err", err)
+		return
 	}
-	s.log.Info("serving the log API", "address", listener.Addr().String())
-	var publishing sync.WaitGroup
-	defer publishing.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	publishing.Go(func() { e.Publish(ctx, listener.Addr(), s.api.AnnotateReport) })
-	return e.Serve(ctx, listener)
+	e.Run(ctx, netip.AddrPortFrom(s.flags.ip, s.flags.port), s.api.AnnotateReport)
 }
 
 func ratesOf(status rotator.Status) map[logdir.Container]lognode.Rate {

@@ -5,12 +5,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/history"
 )
@@ -25,13 +30,14 @@ const (
 	spareConnections = 64
 	// maxHeld is how much of an unfinished line each stream holds.
 	maxHeld = 256 << 10
+	// republishInterval bounds how long a node is missing after someone has deleted its report.
+	republishInterval = 4 * time.Minute
 )
 
 // EndpointOptions are what an Endpoint needs.
 type EndpointOptions struct {
 	// Node gets its Limits here.
-	Node        Node
-	Certificate tls.Certificate
+	Node Node
 	// Trusted returns the log API's certificate, in PEM.
 	Trusted func(context.Context) ([]byte, error)
 	// MaxStreams is how many containers may be read at once.
@@ -44,22 +50,71 @@ type EndpointOptions struct {
 // Endpoint serves one node's logs.
 type Endpoint struct {
 	options           EndpointOptions
+	certificate       tls.Certificate
 	streams, searches *logapi.Quota
 }
 
-// NewEndpoint returns an endpoint.
-func NewEndpoint(options EndpointOptions) *Endpoint {
+// NewEndpoint returns an endpoint with a new key, which never leaves memory.
+func NewEndpoint(options EndpointOptions) (*Endpoint, error) {
+	certificate, err := logapi.NewCertificate(options.Node.Name)
 	options.Node.Limits = history.NewLimits(maxHeld)
-	return &Endpoint{options: options, streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches)}
+	return &Endpoint{
+		options: options, certificate: certificate,
+		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
+	}, err
+}
+
+// Run serves on the address until ctx ends. It calls annotate to keep the Annotations in the node's report.
+func (e *Endpoint) Run(ctx context.Context, address netip.AddrPort, annotate func(context.Context, map[string]string) error) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := e.listenAndServe(ctx, address, annotate); err != nil {
+			e.options.Log.Error("could not serve the log API", "err", err)
+		}
+	}, time.Second)
+}
+
+func (e *Endpoint) listenAndServe(ctx context.Context, address netip.AddrPort, annotate func(context.Context, map[string]string) error) error {
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return err
+	}
+	e.options.Log.Info("serving the log API", "address", listener.Addr().String())
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.Serve(ctx, listener) })
+	wait.JitterUntilWithContext(ctx, func(ctx context.Context) { e.publish(ctx, listener.Addr(), annotate) }, republishInterval, 0.5, true)
+	return group.Wait()
+}
+
+// Annotations tell the log API where the endpoint is, and which certificate it has.
+func (e *Endpoint) Annotations(address net.Addr) map[string]string {
+	return map[string]string{
+		logapi.AddressAnnotation:     address.String(),
+		logapi.FingerprintAnnotation: logapi.Fingerprint(e.certificate.Certificate[0]),
+	}
+}
+
+// publish retries until it succeeds or ctx ends.
+func (e *Endpoint) publish(ctx context.Context, address net.Addr, annotate func(context.Context, map[string]string) error) {
+	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Minute}
+	for retry := false; ; retry = true {
+		err := annotate(ctx, e.Annotations(address))
+		if err == nil || !pause.For(ctx, backoff.Step()) {
+			return
+		}
+		// The first failure is usually a conflict with the last agent's last report.
+		if retry {
+			e.options.Log.Warn("could not tell the log API where this agent serves", "err", err)
+		}
+	}
 }
 
 // Serve serves until ctx ends, and closes the listener.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
-	for question, answer := range map[logapi.Route]func(http.ResponseWriter, *http.Request) error{
+	for route, answer := range map[logapi.Route]func(http.ResponseWriter, *http.Request) error{
 		logapi.Find: e.find, logapi.Read: e.read, logapi.Doctor: e.doctor, logapi.Disks: e.disks,
 	} {
-		routes.HandleFunc("GET /"+string(question), func(w http.ResponseWriter, r *http.Request) {
+		routes.HandleFunc("GET /"+string(route), func(w http.ResponseWriter, r *http.Request) {
 			if err := answer(w, r); err != nil {
 				logapi.WriteError(w, err)
 			}
@@ -79,7 +134,7 @@ func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	listener = netutil.LimitListener(listener, e.options.MaxStreams+maxSearches+spareConnections)
 	err := server.Serve(tls.NewListener(listener, &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{e.options.Certificate},
+		Certificates:           []tls.Certificate{e.certificate},
 		ClientAuth:             tls.RequireAnyClientCert,
 		VerifyConnection:       trust.verify,
 		SessionTicketsDisabled: true,

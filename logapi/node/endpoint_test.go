@@ -34,15 +34,14 @@ func TestOnlyTheCertificateInTheAPIServiceIsAnswered(t *testing.T) {
 	published.Store(&firstPublic)
 
 	dir := t.TempDir()
-	own, err := logapi.NewCertificate("node-a")
-	program.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	program.Must(t, err)
-	e := NewEndpoint(EndpointOptions{
-		Node:        Node{Files: history.Node{Logs: logdir.Root{Path: dir}, Archive: archive.At(dir)}, Records: podinfo.At(dir)},
-		Certificate: own, MaxStreams: 1, Log: slog.New(slog.DiscardHandler),
+	e, err := NewEndpoint(EndpointOptions{
+		Node:       Node{Files: history.Node{Logs: logdir.Root{Path: dir}, Archive: archive.At(dir)}, Records: podinfo.At(dir)},
+		MaxStreams: 1, Log: slog.New(slog.DiscardHandler),
 		Trusted: func(context.Context) ([]byte, error) { return *published.Load(), nil },
 	})
+	program.Must(t, err)
 	go func() { _ = e.Serve(t.Context(), listener) }()
 	call := func(certificates ...tls.Certificate) error {
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true, Certificates: certificates}}}
@@ -60,7 +59,7 @@ func TestOnlyTheCertificateInTheAPIServiceIsAnswered(t *testing.T) {
 	program.Must(t, call(first))
 	// The certificate is public, so it must be worth nothing without its key.
 	copied := tls.Certificate{Certificate: first.Certificate, PrivateKey: second.PrivateKey}
-	for name, err := range map[string]error{"no certificate": call(), "another": call(second), "an agent's": call(own), "a copy": call(copied)} {
+	for name, err := range map[string]error{"no certificate": call(), "another": call(second), "an agent's": call(e.certificate), "a copy": call(copied)} {
 		if err == nil {
 			t.Errorf("a caller with %s was answered", name)
 		}

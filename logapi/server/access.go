@@ -9,11 +9,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 )
 
@@ -141,15 +141,11 @@ func (a access) whileAuthorized(ctx context.Context, g grant) (context.Context, 
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for pause.For(ctx, recheckInterval) && a.checkWithTimeout(ctx, g) == nil {
-			continue
-		}
+		_ = wait.PollUntilContextCancel(ctx, recheckInterval, false, func(ctx context.Context) (bool, error) {
+			ctx, cancel := context.WithTimeout(ctx, 2*recheckInterval)
+			defer cancel()
+			return false, a.check(ctx, g)
+		})
 	}()
 	return ctx, cancel
-}
-
-func (a access) checkWithTimeout(ctx context.Context, g grant) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*recheckInterval)
-	defer cancel()
-	return a.check(ctx, g)
 }

@@ -63,9 +63,9 @@ func newAgents(own func() *tls.Certificate) agents {
 	return agents{&http.Transport{DialTLSContext: dial, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 8 << 10}}
 }
 
-// question is a request to agents.
-type question struct {
-	what      logapi.Route
+// agentRequest is what an agent is asked.
+type agentRequest struct {
+	route     logapi.Route
 	namespace string
 	values    url.Values
 	// timeout is how long an agent may be silent.
@@ -73,7 +73,7 @@ type question struct {
 }
 
 // ask returns an agent's frames. Its errors are for the user, and name no address.
-func (a agents) ask(ctx context.Context, to agent, q question) (io.ReadCloser, error) {
+func (a agents) ask(ctx context.Context, to agent, q agentRequest) (io.ReadCloser, error) {
 	if !to.address.IsValid() {
 		return nil, errNoAgent
 	}
@@ -83,7 +83,7 @@ func (a agents) ask(ctx context.Context, to agent, q question) (io.ReadCloser, e
 	defer body.timer.Stop()
 
 	query := q.values.Encode() + "&namespace=" + url.QueryEscape(q.namespace)
-	address := &url.URL{Scheme: "https", Host: to.address.String(), Path: "/" + string(q.what), RawQuery: query}
+	address := &url.URL{Scheme: "https", Host: to.address.String(), Path: "/" + string(q.route), RawQuery: query}
 	request := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{}}
 	response, err := a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // watchedBody closes it.
 	if err != nil {

@@ -27,7 +27,7 @@ func TestAnAgentMustShowTheCertificateThatItsReportNames(t *testing.T) {
 		"":                                              errWrongCertificate,
 	} {
 		to := agent{address: netip.MustParseAddrPort(listening.Listener.Addr().String()), fingerprint: fingerprint}
-		frames, err := agents.ask(t.Context(), to, question{what: logapi.Find, timeout: time.Minute})
+		frames, err := agents.ask(t.Context(), to, agentRequest{route: logapi.Find, timeout: time.Minute})
 		if err == nil {
 			program.Must(t, frames.Close())
 		}

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 )
 
@@ -23,6 +23,7 @@ import (
 type certificate struct {
 	client          kubernetes.Interface
 	namespace, name string
+	log             *slog.Logger
 	current         atomic.Pointer[tls.Certificate]
 }
 
@@ -65,8 +66,13 @@ func (c *certificate) publish(ctx context.Context, public []byte) error {
 	return request.Body(patch).Do(ctx).Error()
 }
 
-func syncUntilDone(ctx context.Context, certificate *certificate, log *slog.Logger) {
-	for err := certificate.sync(ctx); err != nil && pause.For(ctx, time.Second); err = certificate.sync(ctx) {
-		log.Warn("could not load or publish the certificate", "err", err)
-	}
+// syncWithRetries returns once a sync has succeeded, or ctx has ended.
+func (c *certificate) syncWithRetries(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		err := c.sync(ctx)
+		if err != nil && ctx.Err() == nil {
+			c.log.Warn("could not load or publish the certificate", "err", err)
+		}
+		return err == nil, nil
+	})
 }

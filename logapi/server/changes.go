@@ -13,14 +13,14 @@ import (
 )
 
 // changes names the nodes on which pods change, so that a follow needs no connection to the others.
-func (q *questions) changes(ctx context.Context, c call, selection logapi.Selection) error {
-	grant, err := q.access.authorizeLogs(ctx, c.caller, selection)
+func (h *handlers) changes(ctx context.Context, c call, selection logapi.Selection) error {
+	grant, err := h.access.authorizeLogs(ctx, c.caller, selection)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := q.access.whileAuthorized(ctx, grant)
+	ctx, cancel := h.access.whileAuthorized(ctx, grant)
 	defer cancel()
-	pods, options := q.pods.Pods(selection.Namespace), listOptions(selection)
+	pods, options := h.pods.Pods(selection.Namespace), listOptions(selection)
 	options.Limit = 1
 	list, err := pods.List(ctx, options)
 	var events watch.Interface

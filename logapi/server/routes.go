@@ -10,7 +10,7 @@ import (
 	"github.com/sweepd/sweepd/logapi"
 )
 
-func routes(authenticator authenticator.Request, ready func() error, questions *questions) http.Handler {
+func routes(authenticator authenticator.Request, ready func() error, handlers *handlers) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -23,15 +23,15 @@ func routes(authenticator authenticator.Request, ready func() error, questions *
 		caller, known, _ := authenticator.AuthenticateRequest(r) // An unknown caller is not told what was wrong.
 		err := logapi.Errorf(http.StatusUnauthorized, "the log API takes requests only through the API server")
 		if known && ready() == nil {
-			err = questions.answer(w, r, caller.User)
+			err = handlers.answer(w, r, caller.User)
 		}
 		if err != nil {
 			logapi.WriteError(w, err)
 		}
 	}
-	const question = logapi.Route("{question}")
-	mux.HandleFunc("GET "+question.Path(""), answer)
-	mux.HandleFunc("GET "+question.Path("{namespace}"), answer)
+	const route = logapi.Route("{route}")
+	mux.HandleFunc("GET "+route.Path(""), answer)
+	mux.HandleFunc("GET "+route.Path("{namespace}"), answer)
 	return mux
 }
 

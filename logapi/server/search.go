@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,66 +22,91 @@ const (
 	maxUnservedChecks = 32
 )
 
-func (q *questions) find(ctx context.Context, c call, selection logapi.Selection) error {
-	grant, err := q.access.authorizeLogs(ctx, c.caller, selection)
+func (h *handlers) find(ctx context.Context, c call, selection logapi.Selection) error {
+	grant, err := h.access.authorizeLogs(ctx, c.caller, selection)
 	if err != nil {
 		return err
 	}
-	all, unserved := q.directory.agents(selection.Node), 0
+	all, unserved := h.directory.agents(selection.Node), 0
 	for _, a := range all {
 		if !a.address.IsValid() {
 			unserved++
 		}
 	}
-	asked := question{logapi.Find, selection.Namespace, selection.Values(), c.nodeTimeout}
-	return q.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
-		frames, err := q.agents.ask(ctx, a, asked)
-		if errors.Is(err, errNoAgent) && unserved <= maxUnservedChecks && q.hasNoPod(ctx, selection, a.node) {
+	asked := agentRequest{logapi.Find, selection.Namespace, selection.Values(), c.nodeTimeout}
+	return h.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+		if !a.address.IsValid() && unserved <= maxUnservedChecks && h.hasNoPod(ctx, selection, a.node) {
 			return logapi.Summary{}, nil
-		} else if err != nil {
-			return logapi.Summary{}, err
 		}
-		defer frames.Close()
-		return logapi.ReadItems(frames, logapi.KindPod, func(pod logapi.Pod) {
-			if selection.MatchesName(pod.Namespace, pod.Name) && !pod.Created.Before(grant.notBefore(pod.Namespace)) {
-				pod.Node = a.node
-				_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindPod, pod)) // The context ends if the caller has gone.
-			}
+		return relay(ctx, h.agents, a, asked, answer, logapi.KindPod, func(pod *logapi.Pod) bool {
+			pod.Node = a.node
+			return selection.MatchesName(pod.Namespace, pod.Name) && !pod.Created.Before(grant.notBefore(pod.Namespace))
 		})
 	})
 }
 
 // hasNoPod reports whether a node is sure to run no pod of the selection. Owners name their pods after themselves.
-func (q *questions) hasNoPod(ctx context.Context, selection logapi.Selection, node string) bool {
+func (h *handlers) hasNoPod(ctx context.Context, selection logapi.Selection, node string) bool {
 	selection.Node = node
 	options := listOptions(selection)
 	options.ResourceVersion = "0"
-	list, err := q.pods.Pods(selection.Namespace).List(ctx, options)
+	list, err := h.pods.Pods(selection.Namespace).List(ctx, options)
 	const ownerPrefixLength = 40 // A long owner's name is cut short in its pods' names.
 	prefix := selection.Owner.Name[:min(len(selection.Owner.Name), ownerPrefixLength)]
 	return err == nil && !slices.ContainsFunc(list.Items, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, prefix) })
 }
 
-func (q *questions) doctor(ctx context.Context, c call, node string) error {
-	grant, err := q.access.authorizeDoctor(ctx, c.caller)
+func (h *handlers) doctor(ctx context.Context, c call, node string) error {
+	grant, err := h.access.authorizeDoctor(ctx, c.caller)
 	if err != nil {
 		return err
 	}
-	all := slices.DeleteFunc(q.directory.agents(node), func(a agent) bool { return !q.directory.runsLinux(a.node) })
-	return q.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+	all := slices.DeleteFunc(h.directory.agents(node), func(a agent) bool { return !h.directory.runsLinux(a.node) })
+	return h.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
 		// An agent's heartbeats go on while its checks hang.
 		limit := maxNodeTimeout + c.nodeTimeout
 		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its checks did not end within %s", limit))
 		defer cancel()
-		frames, err := q.agents.ask(ctx, a, question{what: logapi.Doctor, timeout: c.nodeTimeout})
-		if err != nil {
-			return logapi.Summary{}, err
-		}
-		defer frames.Close()
-		return logapi.ReadItems(frames, logapi.KindDoctorReport, func(checkup logapi.DoctorReport) {
-			checkup.Node = a.node
-			_, _ = answer.Write(logapi.AppendJSON(nil, logapi.KindDoctorReport, checkup)) // The context ends if the caller has gone.
+		asked := agentRequest{route: logapi.Doctor, timeout: c.nodeTimeout}
+		return relay(ctx, h.agents, a, asked, answer, logapi.KindDoctorReport, func(report *logapi.DoctorReport) bool {
+			report.Node = a.node
+			return true
 		})
+	})
+}
+
+// disks is for callers who may read logs in all namespaces, since every namespace adds to a node's figures.
+func (h *handlers) disks(ctx context.Context, c call, node string) error {
+	grant, err := h.access.authorizeLogs(ctx, c.caller, logapi.Selection{})
+	if err != nil {
+		return err
+	}
+	served := slices.DeleteFunc(h.directory.agents(node), func(a agent) bool { return !a.address.IsValid() })
+	return h.search(ctx, c, grant, served, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+		// An agent's heartbeats go on while its disk hangs.
+		ctx, cancel := context.WithTimeout(ctx, maxNodeTimeout)
+		defer cancel()
+		asked := agentRequest{route: logapi.Disks, timeout: c.nodeTimeout}
+		return relay(ctx, h.agents, a, asked, answer, logapi.KindDisk, func(disk *logapi.NodeDisk) bool {
+			disk.Node = a.node
+			return true
+		})
+	})
+}
+
+// relay asks one agent, and passes on the items that accept returns true for. It may change them.
+func relay[T logapi.Pod | logapi.DoctorReport | logapi.NodeDisk](
+	ctx context.Context, agents agents, to agent, asked agentRequest, answer *logapi.Answer, kind logapi.Kind, accept func(*T) bool,
+) (logapi.Summary, error) {
+	frames, err := agents.ask(ctx, to, asked)
+	if err != nil {
+		return logapi.Summary{}, err
+	}
+	defer frames.Close()
+	return logapi.ReadItems(frames, kind, func(item T) {
+		if accept(&item) {
+			_, _ = answer.Write(logapi.AppendJSON(nil, kind, item)) // The context ends if the caller has gone.
+		}
 	})
 }
 
@@ -90,18 +114,18 @@ func (q *questions) doctor(ctx context.Context, c call, node string) error {
 type visit func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
 
 // search visits the agents, and ends the answer with their summary.
-func (q *questions) search(ctx context.Context, c call, grant grant, agents []agent, visit visit) error {
+func (h *handlers) search(ctx context.Context, c call, grant grant, agents []agent, visit visit) error {
 	if len(agents) == 0 {
 		return logapi.Errorf(http.StatusNotFound, "there is no such node")
 	}
 	if len(agents) > 1 {
-		release, ok := q.searches.Acquire(ctx, c.caller.GetName(), 4*slotWait)
+		release, ok := h.searches.Acquire(ctx, c.caller.GetName(), 4*slotWait)
 		if !ok {
 			return logapi.Errorf(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
 		}
 		defer release()
 	}
-	ctx, cancel := q.access.whileAuthorized(ctx, grant)
+	ctx, cancel := h.access.whileAuthorized(ctx, grant)
 	defer cancel()
 
 	answer := logapi.StartAnswer(c.w)

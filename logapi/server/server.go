@@ -1,5 +1,5 @@
-// Package server owns the log API: an aggregated API that asks the API server who may see what, and passes
-// their questions on to the agents. It stores nothing, and does not look into lines.
+// Package server is the log API: an aggregated API that asks the API server who may see what, and passes
+// their requests on to the agents. It stores nothing, and does not look into lines.
 package server
 
 import (
@@ -11,11 +11,11 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 )
 
@@ -60,23 +60,19 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	certificate := &certificate{client: client, namespace: options.Namespace, name: options.Name}
-	syncUntilDone(ctx, certificate, options.Log)
-	go func() {
-		for pause.For(ctx, certificateInterval) {
-			syncUntilDone(ctx, certificate, options.Log)
-		}
-	}()
+	certificate := &certificate{client: client, namespace: options.Namespace, name: options.Name, log: options.Log}
+	certificate.syncWithRetries(ctx)
+	go wait.UntilWithContext(ctx, certificate.syncWithRetries, certificateInterval)
 	if directory.start(ctx); ctx.Err() != nil {
 		return nil
 	}
 
-	questions := &questions{
+	handlers := &handlers{
 		access:    access{authorizer: authorizer, namespaces: client.CoreV1().Namespaces()},
 		directory: directory, agents: newAgents(certificate.current.Load), pods: client.CoreV1(),
 		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
 	}
-	return serve(ctx, options, certificate, routes(authenticator, ready, questions))
+	return serve(ctx, options, certificate, routes(authenticator, ready, handlers))
 }
 
 func serve(ctx context.Context, options Options, certificate *certificate, handler http.Handler) error {
