@@ -16,7 +16,6 @@ import (
 	"github.com/sweepd/sweepd/gc/jobs"
 	"github.com/sweepd/sweepd/gc/nodeobjects"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/queue"
@@ -75,12 +74,14 @@ type Assembly struct {
 }
 
 // Check returns the problems of the settings that the config package cannot find.
-func Check(settings config.Controller) []config.Problem { return rule.CheckConditions(settings.Rules) }
+func Check(settings config.Controller) []config.Problem {
+	return policy.CheckConditions(settings.Rules)
+}
 
 // New builds the controllers, without calling the API server.
 func New(options Options) (*Assembly, error) {
 	settings := options.Settings
-	set, err := rule.Compile(settings.Rules, settings.ExcludeNamespaces)
+	set, err := policy.Compile(settings.Rules, settings.ExcludeNamespaces)
 	if err != nil {
 		return nil, err
 	}

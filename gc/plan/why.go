@@ -19,7 +19,6 @@ import (
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/events"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // Gone is the Action for an object that sweepd has deleted.
@@ -35,7 +34,7 @@ var deletionEvents = []string{
 // Answer is the verdict on one object, and how it fared with each rule. For one that is Gone, the Item is from the Event.
 type Answer struct {
 	Item
-	Rules []rule.Trial `json:"rules,omitempty"`
+	Rules []policy.Trial `json:"rules,omitempty"`
 }
 
 // Why judges one object. Its type is written as for kubectl.

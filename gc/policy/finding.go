@@ -2,7 +2,6 @@ package policy
 
 import (
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // ReasonRuleHeld is the reason of a Finding whose rule waits to be confirmed.
@@ -29,7 +28,7 @@ func (p *Policy) FindingOfDefault(setting string, o Object, verdict gc.Verdict, 
 }
 
 // Explain returns how an object fares with each rule, up to the first that matches. It is empty if no rule gets a turn.
-func (p *Policy) Explain(o Object) []rule.Trial {
+func (p *Policy) Explain(o Object) []Trial {
 	namespace := p.namespaces.get(o.Namespace)
 	if decision := p.Decide(o); namespace == nil || decision.By != Defaults && decision.Rule == nil {
 		return nil

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config/units"
 )
@@ -24,7 +23,7 @@ type Object struct {
 
 	optsOut, keepsContents, hasLease, podsHaveLease bool
 	// trials is nil if its resource has no rules.
-	trials *rule.Trials
+	trials *Trials
 }
 
 // Read returns what the policy needs of an object, and warns of its bad keys. The result holds on to none of its maps.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // Decider is the feature that may delete an object.
@@ -48,7 +47,7 @@ type Decision struct {
 	// Reason is the verdict's reason for every other feature.
 	Reason string
 	// Rule is the one that decides, or whose condition failed. Failure is that condition's error.
-	Rule    *rule.Rule
+	Rule    *Rule
 	Failure string
 }
 
@@ -66,7 +65,7 @@ type Options struct {
 	Deleter *gc.Deleter
 	// Namespaces is run by the caller. Without it, sweepd.io/keep-contents protects only the namespace itself.
 	Namespaces *Namespaces
-	Rules      rule.Set
+	Rules      RuleSet
 	// LeasePrefix is sweepd.io if empty.
 	LeasePrefix string
 	// CanExpire reports whether leases work for a resource. Without it, all are taken to.
@@ -78,7 +77,7 @@ type Options struct {
 type Policy struct {
 	deleter    *gc.Deleter
 	namespaces *Namespaces
-	rules      rule.Set
+	rules      RuleSet
 	canExpire  func(string) bool
 	keys       keys
 	warner     *warner
@@ -125,7 +124,7 @@ func (p *Policy) Decide(o Object) Decision {
 	switch first, result := o.trials.First(namespace.labels); {
 	case first == nil:
 		return Decision{By: Defaults}
-	case result == rule.Failed:
+	case result == conditionFailed:
 		return Decision{By: Nobody, Reason: ReasonRuleError, Rule: first, Failure: o.trials.Failure(first)}
 	case first.Keep:
 		return Decision{By: Rules, Reason: ReasonRuleKeep, Rule: first}
@@ -135,7 +134,7 @@ func (p *Policy) Decide(o Object) Decision {
 }
 
 // Rules returns the rules of each resource.
-func (p *Policy) Rules() rule.Set { return p.rules }
+func (p *Policy) Rules() RuleSet { return p.rules }
 
 // Synced reports whether the namespaces are known.
 func (p *Policy) Synced() bool { return p.namespaces == nil || p.namespaces.cache.Synced() }

@@ -14,7 +14,6 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/brake"
 	"github.com/sweepd/sweepd/gc/rules/internal/enforce"
 	"github.com/sweepd/sweepd/internal/config"
@@ -75,7 +74,7 @@ func New(options Options) (*Controller, error) {
 	}
 	c := &Controller{enforcers: map[string]*enforce.Enforcer{}}
 	if options.Policy == nil {
-		set, err := rule.Compile(options.Rules, nil)
+		set, err := policy.Compile(options.Rules, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // Counter counts each finished Job once. It outlives a controller, so that the next one counts no Job again.
@@ -35,7 +35,7 @@ func NewCounter(registerer prometheus.Registerer) *Counter {
 		counted: map[types.UID]struct{}{},
 	}
 	// Series that start at zero let increase() see their first count.
-	for _, outcome := range []workload.Outcome{workload.Succeeded, workload.Failed} {
+	for _, outcome := range []policy.Outcome{policy.Succeeded, policy.Failed} {
 		c.finished.WithLabelValues(string(outcome))
 		c.duration.WithLabelValues(string(outcome))
 	}
@@ -49,7 +49,7 @@ func (c *Counter) JobChanged(before, after *job.Job) {
 	if before != nil && (after == nil || after.UID != before.UID) {
 		delete(c.counted, before.UID)
 	}
-	if after == nil || after.Outcome == workload.Unfinished {
+	if after == nil || after.Outcome == policy.Unfinished {
 		return
 	}
 	if _, counted := c.counted[after.UID]; !counted {
@@ -65,7 +65,7 @@ func (c *Counter) ForgetAllBut(jobs *apicache.Cache[job.Job]) {
 	defer c.mu.Unlock()
 	clear(c.counted)
 	for _, key := range jobs.Keys() {
-		if j := jobs.Get(key); j != nil && j.Outcome != workload.Unfinished {
+		if j := jobs.Get(key); j != nil && j.Outcome != policy.Unfinished {
 			c.counted[j.UID] = struct{}{}
 		}
 	}

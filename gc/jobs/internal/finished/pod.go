@@ -6,13 +6,12 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // pod is all that is kept of a finished pod.
 type pod struct {
 	policy.Object
-	workload.Finish
+	policy.Finish
 	// leftTo is why finishedPods does not apply to the pod, or empty.
 	leftTo string
 	// jobName and jobUID are empty unless a Job owns the pod.
@@ -29,18 +28,18 @@ func (p *pod) jobKey() apicache.Key {
 }
 
 func trimPod(object policy.Object, whole *corev1.Pod) *pod {
-	p := &pod{Object: object, Finish: workload.FinishOfPod(whole)}
-	owner := workload.JobOf(whole)
+	p := &pod{Object: object, Finish: policy.FinishOfPod(whole)}
+	owner := policy.JobOf(whole)
 	switch {
-	case workload.IsStatic(whole):
+	case policy.IsStatic(whole):
 		p.leftTo = "static"
-	case workload.IsUncounted(whole):
+	case policy.IsUncounted(whole):
 		p.leftTo = "job_needs_it"
 	case owner != nil:
 		p.jobName, p.jobUID = owner.Name, owner.UID
-	case workload.IsReplaceable(whole):
+	case policy.IsReplaceable(whole):
 	case !object.OptsIn:
-		p.leftTo = workload.ManagedBy(whole)
+		p.leftTo = policy.ManagedBy(whole)
 	}
 	return p
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/workload"
 	"github.com/sweepd/sweepd/internal/config/units"
 )
 
@@ -17,13 +16,13 @@ type TTL struct {
 	AfterSucceeded, AfterFailed time.Duration
 }
 
-func (t TTL) verdict(finish workload.Finish, now time.Time) gc.Verdict {
+func (t TTL) verdict(finish policy.Finish, now time.Time) gc.Verdict {
 	ttl := t.AfterFailed
-	if finish.Outcome == workload.Succeeded {
+	if finish.Outcome == policy.Succeeded {
 		ttl = t.AfterSucceeded
 	}
 	switch {
-	case finish.Outcome == workload.Unfinished:
+	case finish.Outcome == policy.Unfinished:
 		return gc.Keep("unfinished")
 	case ttl <= 0:
 		return gc.Keep("no_ttl")
@@ -49,7 +48,7 @@ func podVerdict(p *pod, owner *job.Job, onOwner policy.Decision, ttl TTL, now ti
 		return ttl.verdict(p.Finish, now)
 	case owner == nil || owner.UID != p.jobUID:
 		return gc.Keep("job_unknown") // If it is really gone, Kubernetes removes its pods.
-	case owner.Outcome == workload.Unfinished:
+	case owner.Outcome == policy.Unfinished:
 		return gc.Keep("job_needs_it")
 	}
 	// Whoever keeps a Job wants its logs too.
@@ -57,7 +56,7 @@ func podVerdict(p *pod, owner *job.Job, onOwner policy.Decision, ttl TTL, now ti
 }
 
 // explain returns the message for a verdict to delete. Other verdicts need none.
-func explain(finish workload.Finish, verdict gc.Verdict) string {
+func explain(finish policy.Finish, verdict gc.Verdict) string {
 	if !verdict.Delete {
 		return ""
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/workload"
 )
 
 var (
@@ -27,8 +26,8 @@ func trimJob(whole *batchv1.Job) *job.Job {
 	return job.Trim(testPolicy.Read(apicache.Resource{}, whole), whole)
 }
 
-func jobWith(object gc.Object, outcome workload.Outcome) *job.Job {
-	return &job.Job{Object: policy.Object{Object: object}, Finish: workload.Finish{Outcome: outcome}}
+func jobWith(object gc.Object, outcome policy.Outcome) *job.Job {
+	return &job.Job{Object: policy.Object{Object: object}, Finish: policy.Finish{Outcome: outcome}}
 }
 
 func finish(whole *batchv1.Job, kind batchv1.JobConditionType, at time.Time) *batchv1.Job {
@@ -66,7 +65,7 @@ func TestJobVerdict(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
 		}
 	}
-	if got := (TTL{AfterFailed: 1}).verdict(workload.Finish{Outcome: workload.Succeeded, At: noon}, now); got != gc.Keep("no_ttl") {
+	if got := (TTL{AfterFailed: 1}).verdict(policy.Finish{Outcome: policy.Succeeded, At: noon}, now); got != gc.Keep("no_ttl") {
 		t.Errorf("with a TTL of zero: got %+v", got)
 	}
 }
@@ -94,11 +93,11 @@ func TestPodVerdict(t *testing.T) {
 		"an operator's":         {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("argoproj.io/v1alpha1", "Workflow")}, want: gc.Keep("owned")},
 		"static":                {meta: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}}, want: gc.Keep("static")},
 		"not yet counted":       {meta: metav1.ObjectMeta{Finalizers: []string{batchv1.JobTrackingFinalizer}}, want: gc.Keep("job_needs_it")},
-		"of a running Job":      {ofJob, jobWith(gc.Object{UID: "u1"}, workload.Unfinished), gc.Keep("job_needs_it")},
-		"of a finished Job":     {ofJob, jobWith(gc.Object{UID: "u1"}, workload.Failed), due},
-		"of a kept Job":         {ofJob, jobWith(gc.Object{UID: "u1", Keep: true}, workload.Failed), gc.Keep("keep")},
+		"of a running Job":      {ofJob, jobWith(gc.Object{UID: "u1"}, policy.Unfinished), gc.Keep("job_needs_it")},
+		"of a finished Job":     {ofJob, jobWith(gc.Object{UID: "u1"}, policy.Failed), due},
+		"of a kept Job":         {ofJob, jobWith(gc.Object{UID: "u1", Keep: true}, policy.Failed), gc.Keep("keep")},
 		"of an unknown Job":     {ofJob, nil, gc.Keep("job_unknown")},
-		"of its Job's namesake": {ofJob, jobWith(gc.Object{UID: "u2"}, workload.Failed), gc.Keep("job_unknown")},
+		"of its Job's namesake": {ofJob, jobWith(gc.Object{UID: "u2"}, policy.Failed), gc.Keep("job_unknown")},
 	} {
 		evicted := corev1.PodStatus{
 			Phase: corev1.PodFailed, StartTime: new(metav1.NewTime(noon.Add(-24 * time.Hour))),
@@ -116,8 +115,8 @@ func TestPodVerdict(t *testing.T) {
 }
 
 func TestEachJobIsCountedOnce(t *testing.T) {
-	metrics, running := NewCounter(nil), jobWith(gc.Object{UID: "u1"}, workload.Unfinished)
-	done := jobWith(running.Object.Object, workload.Failed)
+	metrics, running := NewCounter(nil), jobWith(gc.Object{UID: "u1"}, policy.Unfinished)
+	done := jobWith(running.Object.Object, policy.Failed)
 	metrics.JobChanged(nil, running)
 	metrics.JobChanged(running, done)
 	metrics.JobChanged(done, done)

@@ -11,13 +11,12 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // Job is all that is kept of a Job.
 type Job struct {
 	policy.Object
-	workload.Finish
+	policy.Finish
 	Duration time.Duration
 	// LeftTo is why finishedJobs does not apply to the Job, or empty.
 	LeftTo string
@@ -27,9 +26,9 @@ type Job struct {
 
 // Trim takes a Job, and the policy's reading of it.
 func Trim(object policy.Object, whole *batchv1.Job) *Job {
-	j := &Job{Object: object, Finish: workload.FinishOfJob(whole), Run: RunOf(whole)}
-	if j.Outcome != workload.Unfinished {
-		started := workload.Later(whole.CreationTimestamp.Time, whole.Status.StartTime)
+	j := &Job{Object: object, Finish: policy.FinishOfJob(whole), Run: RunOf(whole)}
+	if j.Outcome != policy.Unfinished {
+		started := policy.Later(whole.CreationTimestamp.Time, whole.Status.StartTime)
 		j.Duration = max(j.At.Sub(started), 0)
 	}
 	switch {
@@ -38,7 +37,7 @@ func Trim(object policy.Object, whole *batchv1.Job) *Job {
 	case j.Run != nil && j.Run.Attempt > 0:
 		j.LeftTo = "retry" // Its chain may still need it.
 	case !object.OptsIn:
-		j.LeftTo = workload.ManagedBy(whole)
+		j.LeftTo = policy.ManagedBy(whole)
 	}
 	return j
 }

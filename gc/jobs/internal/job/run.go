@@ -9,7 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // RetryOfLabel is on a retry's Job, and names the regular run.
@@ -39,7 +39,7 @@ func RunOf(whole *batchv1.Job) *Run {
 			continue
 		}
 		regular, attempt := whole.Name, 0
-		if number, err := strconv.Atoi(whole.Labels[workload.RetryAttemptLabel]); err == nil && number > 0 {
+		if number, err := strconv.Atoi(whole.Labels[policy.RetryAttemptLabel]); err == nil && number > 0 {
 			regular, attempt = whole.Labels[RetryOfLabel], number
 		}
 		minutes, err := strconv.ParseInt(strings.TrimPrefix(regular, owner.Name+"-"), 10, 64)

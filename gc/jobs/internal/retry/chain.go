@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // result is how a chain ended.
@@ -50,7 +50,7 @@ type seenJob struct {
 	gone bool
 }
 
-func (s seenJob) running() bool { return s.Outcome == workload.Unfinished && !s.gone }
+func (s seenJob) running() bool { return s.Outcome == policy.Unfinished && !s.gone }
 
 // step is the one thing to do next for a CronJob. The zero step is to wait for a change.
 type step struct {
@@ -106,7 +106,7 @@ func begin(c *cronJob, jobs []seenJob, now time.Time) step {
 	case last.Run.Attempt > 0: // The annotation was lost.
 		state.Attempt = last.Run.Attempt
 		return step{record: &state}
-	case last.Outcome == workload.Failed:
+	case last.Outcome == policy.Failed:
 		state.Ended = endTime(last, now)
 		return step{record: &state}
 	case last.gone && c.prunesFailures && !c.passed:
@@ -128,10 +128,10 @@ func advance(c *cronJob, jobs []seenJob, now time.Time) step {
 		return step{record: &state, ifAbsent: job.Name(c.Name, c.slot, state.Attempt)}
 	case running && last.running():
 		return step{}
-	case running && last.Outcome == workload.Unfinished:
+	case running && last.Outcome == policy.Unfinished:
 		return step{record: state.closed(cancelled)}
 	case running:
-		state.Ended, state.Passed = endTime(last, now), state.Passed || last.Outcome == workload.Succeeded
+		state.Ended, state.Passed = endTime(last, now), state.Passed || last.Outcome == policy.Succeeded
 		return step{record: &state}
 	case c.problem != "":
 		return step{}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // cronJob is all that is kept of a CronJob.
@@ -30,7 +29,7 @@ type cronJob struct {
 	// prunesFailures is set if a failed run's Job may be gone before anyone has seen it.
 	prunesFailures bool
 
-	history map[workload.Outcome]int
+	history map[policy.Outcome]int
 	// ttl is the template's ttlSecondsAfterFinished, or nil.
 	ttl *int32
 }
@@ -42,13 +41,13 @@ func trimCronJob(object policy.Object, whole *batchv1.CronJob, maxAttempts int) 
 		settings:  settingsOf(whole.Annotations, maxAttempts),
 		suspended: spec.Suspend != nil && *spec.Suspend,
 		exclusive: spec.ConcurrencyPolicy == batchv1.ForbidConcurrent || spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent,
-		history: map[workload.Outcome]int{
-			workload.Succeeded: int(ptr.Deref(spec.SuccessfulJobsHistoryLimit, 3)),
-			workload.Failed:    int(ptr.Deref(spec.FailedJobsHistoryLimit, 1)),
+		history: map[policy.Outcome]int{
+			policy.Succeeded: int(ptr.Deref(spec.SuccessfulJobsHistoryLimit, 3)),
+			policy.Failed:    int(ptr.Deref(spec.FailedJobsHistoryLimit, 1)),
 		},
 		ttl: spec.JobTemplate.Spec.TTLSecondsAfterFinished,
 	}
-	c.prunesFailures = c.history[workload.Failed] == 0 || c.ttl != nil || policy.OptsIn(&spec.JobTemplate)
+	c.prunesFailures = c.history[policy.Failed] == 0 || c.ttl != nil || policy.OptsIn(&spec.JobTemplate)
 	err := json.Unmarshal([]byte(whole.Annotations[stateKey]), &c.chain)
 	if err != nil || c.chain.Owner != whole.UID || c.chain.Attempt < 0 {
 		c.chain = chain{} // None, damaged, or copied from another CronJob. The Jobs tell where a chain stands.
@@ -81,9 +80,9 @@ func retryJob(whole *batchv1.CronJob, s job.Slot, attempt int) *batchv1.Job {
 		},
 		Spec: template.Spec,
 	}
-	metav1.SetMetaDataLabel(&retry.ObjectMeta, workload.RetryAttemptLabel, strconv.Itoa(attempt))
+	metav1.SetMetaDataLabel(&retry.ObjectMeta, policy.RetryAttemptLabel, strconv.Itoa(attempt))
 	metav1.SetMetaDataLabel(&retry.ObjectMeta, job.RetryOfLabel, job.Name(whole.Name, s, 0))
-	metav1.SetMetaDataLabel(&retry.Spec.Template.ObjectMeta, workload.RetryAttemptLabel, strconv.Itoa(attempt))
+	metav1.SetMetaDataLabel(&retry.Spec.Template.ObjectMeta, policy.RetryAttemptLabel, strconv.Itoa(attempt))
 	scheduled := job.FormatTime(whole.Status.LastScheduleTime.Time)
 	metav1.SetMetaDataAnnotation(&retry.ObjectMeta, batchv1.CronJobScheduledTimestampAnnotation, scheduled)
 	// The Job must stay until its outcome is on record. retryVerdicts applies the TTL after that.

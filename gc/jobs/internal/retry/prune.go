@@ -7,7 +7,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // The reasons for which a retry's Job goes.
@@ -31,7 +31,7 @@ func retryVerdicts(c *cronJob, jobs []seenJob, now time.Time) map[*job.Job]gc.Ve
 	slices.SortFunc(retries, func(a, b seenJob) int {
 		return cmp.Or(cmp.Compare(b.Run.Slot, a.Run.Slot), b.Run.Attempt-a.Run.Attempt) // Newest first.
 	})
-	verdicts, count := map[*job.Job]gc.Verdict{}, map[workload.Outcome]int{}
+	verdicts, count := map[*job.Job]gc.Verdict{}, map[policy.Outcome]int{}
 	for _, s := range retries {
 		count[s.Outcome]++
 		switch {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/jobs/internal/job"
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // runIndex holds the Jobs of each CronJob by name. It remembers those of the
@@ -32,7 +32,7 @@ func (x *runIndex) update(before, after *job.Job, watched bool) (affected []apic
 	}
 	if before != nil && before.Run != nil {
 		key := set(seenJob{Job: before, gone: true})
-		if after != nil || !watched && before.Outcome == workload.Unfinished {
+		if after != nil || !watched && before.Outcome == policy.Unfinished {
 			delete(x.byCronJob[key], before.Name)
 		}
 	}

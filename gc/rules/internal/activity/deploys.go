@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/workload"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // workloads are the resources whose change is a deploy.
@@ -36,7 +36,7 @@ func lastDeploy(_ apicache.Resource, meta *metav1.PartialObjectMetadata) *time.T
 	last := meta.CreationTimestamp.Time
 	for _, entry := range meta.ManagedFields {
 		if entry.Subresource == "" && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`)) {
-			last = workload.Later(last, entry.Time)
+			last = policy.Later(last, entry.Time)
 		}
 	}
 	return &last

@@ -14,7 +14,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/sweepd/sweepd/gc/rule"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // recordName is the ConfigMap that has the version of each rule that passed, by the rule's name.
@@ -22,7 +22,7 @@ const recordName = "sweepd-controller-rules"
 
 // Options are what a Brake needs.
 type Options struct {
-	Rules rule.Set
+	Rules policy.RuleSet
 	// MaxPercent is the share of its resource that a rule may delete at once. Zero means no limit.
 	MaxPercent int
 	// Record is nil if there is nowhere to remember, which makes every rule a new one.
@@ -43,14 +43,14 @@ func New(options Options) *Brake { return &Brake{options: options} }
 
 // Check takes how many of a resource's objects each of its rules would delete now.
 // It returns the rules that are held, each with the cause.
-func (b *Brake) Check(ctx context.Context, resource string, due map[*rule.Rule]int, total int) map[*rule.Rule]string {
+func (b *Brake) Check(ctx context.Context, resource string, due map[*policy.Rule]int, total int) map[*policy.Rule]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	record, err := b.read(ctx)
 	if err != nil {
 		b.options.Log.Error("cannot read which rules ran before, so each counts as new", "err", err)
 	}
-	held, passed := map[*rule.Rule]string{}, b.stillInForce(record.Data)
+	held, passed := map[*policy.Rule]string{}, b.stillInForce(record.Data)
 	for _, r := range b.options.Rules[resource] {
 		tooMany := b.options.MaxPercent > 0 && due[r]*100 > total*b.options.MaxPercent
 		switch {

@@ -15,7 +15,6 @@ import (
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/gc/reaper"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/gc/rules/internal/brake"
 	"github.com/sweepd/sweepd/internal/pause"
@@ -48,7 +47,7 @@ type Options struct {
 // Enforcer is safe for concurrent use.
 type Enforcer struct {
 	options  Options
-	rules    []*rule.Rule
+	rules    []*policy.Rule
 	objects  *apicache.Cache[entry]
 	reaper   *reaper.Reaper
 	reporter *reporter
@@ -59,7 +58,7 @@ type Enforcer struct {
 	// pods is the Enforcer that hears of changes to this one's Jobs, or nil.
 	pods *Enforcer
 	// held is nil until the brake has been asked. Nothing is deleted before.
-	held atomic.Pointer[map[*rule.Rule]string]
+	held atomic.Pointer[map[*policy.Rule]string]
 
 	mu     sync.Mutex
 	groups *groups

@@ -10,7 +10,6 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/brake"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
@@ -27,7 +26,7 @@ func start(t *testing.T, horizon time.Duration, dueIn ...time.Duration) (*Enforc
 		cluster.Create(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s, creationTimestamp: %q}}",
 			wait, time.Now().Add(wait-testTTL).Format(time.RFC3339)))
 	}
-	set, err := rule.Compile([]config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}, nil)
+	set, err := policy.Compile([]config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}, nil)
 	program.Must(t, err)
 	client, err := apicache.NewClient(cluster.Config(), nil, nil)
 	program.Must(t, err)

@@ -9,9 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
-	"github.com/sweepd/sweepd/gc/workload"
 )
 
 // entry is all that is kept of an object.
@@ -30,7 +28,7 @@ type entry struct {
 }
 
 type groupName struct {
-	rule  *rule.Rule
+	rule  *policy.Rule
 	value string
 }
 
@@ -41,11 +39,11 @@ type jobOwner struct {
 	uncounted bool
 }
 
-func trim(object policy.Object, whole metav1.Object, rules []*rule.Rule) *entry {
-	state, since := rule.StateOf(whole)
+func trim(object policy.Object, whole metav1.Object, rules []*policy.Rule) *entry {
+	state, since := policy.StateOf(whole)
 	e := &entry{
 		Object: object, created: whole.GetCreationTimestamp().Time,
-		stateSince: since, finished: rule.IsFinished(state),
+		stateSince: since, finished: policy.IsFinished(state),
 	}
 	for _, r := range rules {
 		if value, found := groupOf(whole, r); found {
@@ -53,8 +51,8 @@ func trim(object policy.Object, whole metav1.Object, rules []*rule.Rule) *entry 
 		}
 	}
 	if pod, isPod := whole.(*corev1.Pod); isPod {
-		if owner := workload.JobOf(pod); owner != nil {
-			e.job = &jobOwner{apicache.Key{Namespace: pod.Namespace, Name: owner.Name}, owner.UID, workload.IsUncounted(pod)}
+		if owner := policy.JobOf(pod); owner != nil {
+			e.job = &jobOwner{apicache.Key{Namespace: pod.Namespace, Name: owner.Name}, owner.UID, policy.IsUncounted(pod)}
 		}
 	}
 	if text, found := whole.GetAnnotations()[activity.StampKey]; found {
@@ -63,7 +61,7 @@ func trim(object policy.Object, whole metav1.Object, rules []*rule.Rule) *entry 
 	return e
 }
 
-func groupOf(whole metav1.Object, r *rule.Rule) (value string, found bool) {
+func groupOf(whole metav1.Object, r *policy.Rule) (value string, found bool) {
 	switch owners := whole.GetOwnerReferences(); {
 	case r.KeepLast == 0:
 	case r.GroupBy != "":
@@ -85,7 +83,7 @@ func (e *entry) jobKey() apicache.Key {
 }
 
 // groupUnder returns the object's group under a rule, which may be nil. It is zero if there is none.
-func (e *entry) groupUnder(r *rule.Rule) groupKey {
+func (e *entry) groupUnder(r *policy.Rule) groupKey {
 	for _, name := range e.groups {
 		if name.rule == r {
 			return groupKey{name, e.Namespace}

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/rule"
+	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/internal/config"
 )
 
@@ -20,7 +20,7 @@ func TestKeepLastAgreesWithCounting(t *testing.T) {
 		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		r := &rule.Rule{Rule: config.Rule{KeepLast: rapid.IntRange(1, 3).Draw(t, "keepLast")}}
+		r := &policy.Rule{Rule: config.Rule{KeepLast: rapid.IntRange(1, 3).Draw(t, "keepLast")}}
 		choices := []groupKey{{}, {groupName{r, "a"}, ""}, {groupName{r, "a"}, ""}, {groupName{r, "b"}, ""}}
 		g, model, wasSurplus := newGroups(), map[apicache.Key]member{}, map[apicache.Key]bool{}
 		for range 60 {

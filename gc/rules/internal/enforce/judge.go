@@ -10,7 +10,6 @@ import (
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/gc/reaper"
-	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // checkBrake finds the rules that are held. It returns false if it is too early to count what each rule would delete.
@@ -22,7 +21,7 @@ func (e *Enforcer) checkBrake(ctx context.Context) bool {
 	for _, key := range keys {
 		e.regroup(key)
 	}
-	now, due, examples := time.Now(), map[*rule.Rule]int{}, map[*rule.Rule]gc.Object{}
+	now, due, examples := time.Now(), map[*policy.Rule]int{}, map[*policy.Rule]gc.Object{}
 	for _, key := range keys {
 		if f := e.facts(key); f.entry != nil && f.verdict(now).Delete {
 			due[f.rule()]++

@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/sweepd/sweepd/gc/rule"
+	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // Metrics are by rule.
@@ -30,7 +30,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 }
 
 // expose starts the rules' series at zero, so that increase() sees the first count.
-func (m *Metrics) expose(rules []*rule.Rule) {
+func (m *Metrics) expose(rules []*policy.Rule) {
 	for _, r := range rules {
 		m.deleted.WithLabelValues(r.Name)
 		m.errors.WithLabelValues(r.Name)
@@ -39,7 +39,7 @@ func (m *Metrics) expose(rules []*rule.Rule) {
 }
 
 // forget ends the gauges of rules that no longer run.
-func (m *Metrics) forget(rules []*rule.Rule) {
+func (m *Metrics) forget(rules []*policy.Rule) {
 	for _, r := range rules {
 		m.held.DeleteLabelValues(r.Name)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 )
 
 // maxFailureEvents is for each rule. A bad condition can fail on every object, and a few Events tell as much.
@@ -25,18 +24,18 @@ type reporter struct {
 	mu sync.Mutex
 	// failing holds the objects that are counted as errors, so that each is once.
 	failing map[apicache.Key]types.UID
-	events  map[*rule.Rule]int
+	events  map[*policy.Rule]int
 }
 
 func newReporter(deleter *gc.Deleter, log *slog.Logger, metrics *Metrics) *reporter {
 	return &reporter{
 		deleter: deleter, log: log, metrics: metrics,
-		failing: map[apicache.Key]types.UID{}, events: map[*rule.Rule]int{},
+		failing: map[apicache.Key]types.UID{}, events: map[*policy.Rule]int{},
 	}
 }
 
 // held takes one of the objects that the rule would delete, for the Event.
-func (p *reporter) held(r *rule.Rule, example gc.Object, why string) {
+func (p *reporter) held(r *policy.Rule, example gc.Object, why string) {
 	p.metrics.held.WithLabelValues(r.Name).Set(1)
 	p.log.Error("a rule is held, and deletes nothing", "rule", r.Name, "why", why)
 	p.deleter.Record(gc.Event{Object: example, Warning: true, Reason: "RuleHeld", Message: why})

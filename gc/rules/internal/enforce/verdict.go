@@ -6,7 +6,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rule"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/internal/config"
 )
@@ -29,7 +28,7 @@ type facts struct {
 }
 
 // rule returns the rule that decides, or nil.
-func (f facts) rule() *rule.Rule {
+func (f facts) rule() *policy.Rule {
 	if f.decision.By != policy.Rules {
 		return nil
 	}

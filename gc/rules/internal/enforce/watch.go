@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/rule"
+	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/internal/config"
 )
@@ -50,8 +50,8 @@ func (e *Enforcer) cacheOptions() apicache.Options[metav1.Object, entry] {
 }
 
 // newTracker returns nil if no rule tracks use.
-func newTracker(options Options, rules []*rule.Rule, listener activity.Listener) *activity.Tracker {
-	switch i := slices.IndexFunc(rules, func(r *rule.Rule) bool { return r.TracksUse() }); {
+func newTracker(options Options, rules []*policy.Rule, listener activity.Listener) *activity.Tracker {
+	switch i := slices.IndexFunc(rules, func(r *policy.Rule) bool { return r.TracksUse() }); {
 	case i < 0:
 		return nil
 	case rules[i].State == config.StateUnused:

@@ -1,5 +1,4 @@
-// Package rule compiles the rules of the settings, and tries them on an object. It makes no calls.
-package rule
+package policy
 
 import (
 	"crypto/sha256"
@@ -24,15 +23,15 @@ type Rule struct {
 	condition *condition
 }
 
-// Set holds the rules of each resource, in their order.
-type Set map[string][]*Rule
+// RuleSet holds the rules of each resource, in their order.
+type RuleSet map[string][]*Rule
 
 // Compile returns the rules of the settings, or a *config.Error.
-func Compile(rules []config.Rule, excludeNamespaces []string) (Set, error) {
+func Compile(rules []config.Rule, excludeNamespaces []string) (RuleSet, error) {
 	if problems := slices.Concat(config.CheckRules(rules), CheckConditions(rules)); len(problems) > 0 {
 		return nil, &config.Error{Problems: problems}
 	}
-	set := Set{}
+	set := RuleSet{}
 	for _, settings := range rules {
 		// The checks above have met any error of these.
 		r := &Rule{Rule: settings}
@@ -64,7 +63,7 @@ func CheckConditions(rules []config.Rule) (problems []config.Problem) {
 }
 
 // NeedsWhole reports whether a resource's rules read more than the metadata.
-func (s Set) NeedsWhole(resource string) bool {
+func (s RuleSet) NeedsWhole(resource string) bool {
 	return slices.ContainsFunc(s[resource], func(r *Rule) bool { return r.condition != nil })
 }
 

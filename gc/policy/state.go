@@ -1,4 +1,4 @@
-package rule
+package policy
 
 import (
 	"time"
@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sweepd/sweepd/gc/workload"
 	"github.com/sweepd/sweepd/internal/config"
 )
 
@@ -15,12 +14,12 @@ import (
 func StateOf(object metav1.Object) (state string, since time.Time) {
 	switch whole := object.(type) {
 	case *batchv1.Job:
-		finish := workload.FinishOfJob(whole)
+		finish := FinishOfJob(whole)
 		return string(finish.Outcome), finish.At
 	case *corev1.Pod:
-		finish := workload.FinishOfPod(whole)
+		finish := FinishOfPod(whole)
 		switch {
-		case workload.IsEvicted(whole):
+		case IsEvicted(whole):
 			return config.StateEvicted, finish.At
 		case whole.Status.Phase == corev1.PodPending:
 			return config.StatePending, finish.At
@@ -33,27 +32,27 @@ func StateOf(object metav1.Object) (state string, since time.Time) {
 // IsFinished reports whether a state from StateOf is that of a Job or pod that has ended.
 func IsFinished(state string) bool { return state != "" && state != config.StatePending }
 
-// exemption returns why a rule that deletes leaves an object to someone else, or Matched if it does not.
+// exemption returns why a rule that deletes leaves an object to someone else, or matched if it does not.
 func exemption(object metav1.Object, state string) Result {
 	switch whole := object.(type) {
 	case *batchv1.Job:
 		if whole.Spec.TTLSecondsAfterFinished != nil {
 			return hasOwnTTL
 		}
-		if whole.Labels[workload.RetryAttemptLabel] != "" {
+		if whole.Labels[RetryAttemptLabel] != "" {
 			return isRetry
 		}
 	case *corev1.Pod:
-		if workload.IsStatic(whole) {
+		if IsStatic(whole) {
 			return isStatic
 		}
 		// As for finishedPods, these owners have no use for a finished pod.
-		if IsFinished(state) && (workload.IsReplaceable(whole) || workload.JobOf(whole) != nil) {
-			return Matched
+		if IsFinished(state) && (IsReplaceable(whole) || JobOf(whole) != nil) {
+			return matched
 		}
 	}
-	if workload.ManagedBy(object) != "" {
+	if ManagedBy(object) != "" {
 		return isManaged
 	}
-	return Matched
+	return matched
 }

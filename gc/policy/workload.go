@@ -1,5 +1,4 @@
-// Package workload reads from a Job or a pod how it ended and who manages it, for the defaults and the rules alike.
-package workload
+package policy
 
 import (
 	"slices"

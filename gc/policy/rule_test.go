@@ -1,4 +1,4 @@
-package rule
+package policy
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 )
 
 // compile takes the fields of rules for Jobs, which are named r0, r1 and so on.
-func compile(t *testing.T, rules ...string) (Set, error) {
+func compile(t *testing.T, rules ...string) (RuleSet, error) {
 	t.Helper()
 	text := "rules:\n"
 	for i, fields := range rules {
@@ -66,7 +66,7 @@ func TestEachResultIsExplained(t *testing.T) {
 func TestAConditionMayMatchWhereOnlyMetadataIsKnown(t *testing.T) {
 	set, err := compile(t, "keep: true, when: object.spec.suspend")
 	program.Must(t, err)
-	if r, result := set.Try("jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).First(nil); r == nil || result != Unknown {
+	if r, result := set.Try("jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).First(nil); r == nil || result != mayMatch {
 		t.Errorf("got %v, %d", r, result)
 	}
 }

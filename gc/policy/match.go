@@ -1,4 +1,4 @@
-package rule
+package policy
 
 import (
 	"cmp"
@@ -32,7 +32,7 @@ func newSubject(resource string, about gc.Object, object metav1.Object, optsIn b
 	}
 	s.state, _ = StateOf(object)
 	if s.exemption = exemption(object, s.state); s.exemption == isManaged && optsIn {
-		s.exemption = Matched
+		s.exemption = matched
 	}
 	if _, partial := object.(*metav1.PartialObjectMetadata); !partial {
 		s.whole = sync.OnceValues(func() (*unstructured.Unstructured, error) {
@@ -48,7 +48,7 @@ func (r *Rule) try(s subject) (Result, error) {
 		return matches && s.namespace != ""
 	}
 	// Keeping harms no owner, so a rule that keeps takes any object.
-	exempt := s.exemption != Matched && !r.Keep && (s.exemption != isManaged || !r.IncludeManaged)
+	exempt := s.exemption != matched && !r.Keep && (s.exemption != isManaged || !r.IncludeManaged)
 	switch {
 	case len(r.Namespaces) > 0 && !slices.ContainsFunc(r.Namespaces, inNamespace):
 		return otherNamespace, nil
@@ -61,19 +61,19 @@ func (r *Rule) try(s subject) (Result, error) {
 	case exempt:
 		return s.exemption, nil
 	case r.condition == nil:
-		return Matched, nil
+		return matched, nil
 	case s.whole == nil:
-		return Unknown, nil
+		return mayMatch, nil
 	}
 	whole, err := s.whole()
 	if err != nil {
-		return Failed, err
+		return conditionFailed, err
 	}
 	switch holds, err := r.condition.holds(whole); {
 	case err != nil:
-		return Failed, err
+		return conditionFailed, err
 	case !holds:
 		return conditionFalse, nil
 	}
-	return Matched, nil
+	return matched, nil
 }

@@ -1,4 +1,4 @@
-package rule
+package policy
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,11 +13,11 @@ type Result uint8
 
 // The first three results end the search for an object's rule.
 const (
-	Matched Result = iota
-	// Failed means that the condition gave an error, or cost too much.
-	Failed
-	// Unknown means that the rule needs more of the object than its metadata.
-	Unknown
+	matched Result = iota
+	// conditionFailed means that the condition gave an error, or cost too much.
+	conditionFailed
+	// mayMatch means that the rule needs more of the object than its metadata.
+	mayMatch
 	otherNamespace
 	otherNamespaceLabels
 	otherLabels
@@ -30,9 +30,9 @@ const (
 )
 
 var explanations = map[Result]string{
-	Matched:              "matches",
-	Failed:               "its condition failed",
-	Unknown:              "may match",
+	matched:              "matches",
+	conditionFailed:      "its condition failed",
+	mayMatch:             "may match",
 	otherNamespace:       "the namespace is not among its namespaces",
 	otherNamespaceLabels: "the namespace's labels do not fit its namespaceSelector",
 	otherLabels:          "the labels do not fit its selector or groupBy",
@@ -50,7 +50,7 @@ type Trials struct {
 	rules []*Rule
 	// results ends early if no later rule can be reached.
 	results []Result
-	// failures holds the error of each rule that Failed.
+	// failures holds the error of each rule that conditionFailed.
 	failures map[*Rule]string
 	// namespaced is false if namespaceSelector is already in the results.
 	namespaced bool
@@ -63,7 +63,7 @@ type Trial struct {
 }
 
 // Try returns nil if the resource has no rules. optsIn stands for includeManaged.
-func (s Set) Try(resource string, about gc.Object, object metav1.Object, optsIn bool) *Trials {
+func (s RuleSet) Try(resource string, about gc.Object, object metav1.Object, optsIn bool) *Trials {
 	rules := s[resource]
 	if len(rules) == 0 {
 		return nil
@@ -79,7 +79,7 @@ func (s Set) Try(resource string, about gc.Object, object metav1.Object, optsIn 
 		if err != nil {
 			t.failures[r] = clip.Line(err.Error())
 		}
-		if result <= Unknown && r.namespaceSelector.Empty() {
+		if result <= mayMatch && r.namespaceSelector.Empty() {
 			break
 		}
 	}
@@ -89,17 +89,17 @@ func (s Set) Try(resource string, about gc.Object, object metav1.Object, optsIn 
 // First returns the first rule that matches, may match or failed, or nil. t may be nil.
 func (t *Trials) First(namespaceLabels map[string]string) (*Rule, Result) {
 	if t == nil {
-		return nil, Unknown
+		return nil, mayMatch
 	}
 	for i, result := range t.results {
-		if result <= Unknown && t.result(i, namespaceLabels) == result {
+		if result <= mayMatch && t.result(i, namespaceLabels) == result {
 			return t.rules[i], result
 		}
 	}
-	return nil, Unknown
+	return nil, mayMatch
 }
 
-// Failure returns the error of a rule that Failed.
+// Failure returns the error of a rule that conditionFailed.
 func (t *Trials) Failure(r *Rule) string { return t.failures[r] }
 
 // Explain returns each rule's result, up to the one that First returns. t may be nil.
@@ -111,12 +111,12 @@ func (t *Trials) Explain(namespaceLabels map[string]string) (trials []Trial) {
 		r, result := t.rules[i], t.result(i, namespaceLabels)
 		trial := Trial{Rule: r.Name, Result: explanations[result]}
 		switch result {
-		case Failed:
+		case conditionFailed:
 			trial.Result += ": " + t.failures[r]
 		case otherState:
 			trial.Result += ", " + r.State
 		}
-		if trials = append(trials, trial); result <= Unknown {
+		if trials = append(trials, trial); result <= mayMatch {
 			break
 		}
 	}
