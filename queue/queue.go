@@ -1,5 +1,4 @@
-// Package queue owns the pattern that every part of sweepd works by: keys go
-// on a rate-limited workqueue, and a set number of workers drain it.
+// Package queue puts keys on a rate-limited workqueue, at once or at a time, and has workers drain it.
 package queue
 
 import (
@@ -16,6 +15,8 @@ import (
 const (
 	firstRetry      = 20 * time.Millisecond
 	defaultMaxRetry = 30 * time.Second
+	// stuckAfter is far above any wait for the delete budget, plus the calls that one key needs.
+	stuckAfter = 10 * time.Minute
 )
 
 // Options configure a Queue.
@@ -41,6 +42,7 @@ type Options[K comparable] struct {
 type Queue[K comparable] struct {
 	options Options[K]
 	keys    workqueue.TypedRateLimitingInterface[K]
+	timers  *timers[K]
 	// resized tells Run that the number of workers has changed.
 	resized chan struct{}
 
@@ -66,13 +68,15 @@ func New[K comparable](options Options[K]) *Queue[K] {
 		config.MetricsProvider = provider{options.Metrics}
 	}
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, options.MaxRetryDelay)
-	return &Queue[K]{
+	q := &Queue[K]{
 		options: options,
 		keys:    workqueue.NewTypedRateLimitingQueueWithConfig(backoff, config),
 		resized: make(chan struct{}, 1),
 		wanted:  max(options.Workers, 1),
 		workers: map[*worker]struct{}{},
 	}
+	q.timers = newTimers(q.Add)
+	return q
 }
 
 // slowTickerClock slows the ticker with which client-go refreshes two gauges. At its
@@ -89,6 +93,15 @@ func (q *Queue[K]) Add(key K) { q.keys.Add(key) }
 // AddAfter asks for key to be handled after delay. Of several such requests
 // for one key, only the earliest counts.
 func (q *Queue[K]) AddAfter(key K, delay time.Duration) { q.keys.AddAfter(key, delay) }
+
+// AddAt asks for key to be handled at a time, in place of any time that AddAt was given before. A zero time only cancels.
+func (q *Queue[K]) AddAt(key K, due time.Time) { q.timers.Set(key, due) }
+
+// Cancel undoes AddAt.
+func (q *Queue[K]) Cancel(key K) { q.timers.Set(key, time.Time{}) }
+
+// Timers returns how many keys wait for a time that AddAt was given.
+func (q *Queue[K]) Timers() int { return q.timers.Len() }
 
 // Retries returns how often Handle has failed for key since it last succeeded.
 func (q *Queue[K]) Retries(key K) int { return q.keys.NumRequeues(key) }
@@ -107,6 +120,7 @@ func (q *Queue[K]) SetWorkers(count int) {
 // Run drains the queue until ctx ends. It returns once the calls of Handle
 // under way have returned, and drops the keys that still wait.
 func (q *Queue[K]) Run(ctx context.Context) {
+	defer q.timers.Close()
 	var running sync.WaitGroup
 	for {
 		for _, w := range q.addMissingWorkers() {
@@ -161,6 +175,9 @@ func (q *Queue[K]) Stuck(limit time.Duration) error {
 	}
 	return nil
 }
+
+// Healthy is Stuck with a limit that suits workers that call the API server.
+func (q *Queue[K]) Healthy() error { return q.Stuck(stuckAfter) }
 
 func (q *Queue[K]) handleNext(ctx context.Context, busySince *atomic.Pointer[time.Time]) bool {
 	key, closed := q.keys.Get()

@@ -13,7 +13,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config"
@@ -50,7 +50,7 @@ func (c *cluster) planFlags(command *cobra.Command) func(context.Context) (plan.
 }
 
 func settingsSource(path string) config.Source[config.Controller] {
-	return config.Source[config.Controller]{Defaults: config.DefaultController, Check: assembly.Check, Path: path}
+	return config.Source[config.Controller]{Defaults: config.DefaultController, Check: controller.Check, Path: path}
 }
 
 func withInstalledSettings(ctx context.Context, target plan.Target) (plan.Target, error) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cmd/internal/plan"
-	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/controller"
 	gcplan "github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
@@ -47,11 +47,15 @@ func newCommand() *cobra.Command {
 			debug.SetGCPercent(gcPercent)
 		}
 		d := daemon.New(command.ErrOrStderr())
-		return daemon.Run(command.Context(), d, source(), newProgram(d, api, namespace).newService)
+		program, err := controller.NewProgram(api, namespace, d.Log, d.Registry)
+		if err != nil {
+			return err
+		}
+		return daemon.Run(command.Context(), d, source(), program.NewService)
 	}
 	root.AddCommand(
 		plan.Command(root.Name(), planFlags), plan.WhyCommand(root.Name(), planFlags),
-		cli.ConfigCommand(config.DefaultController, assembly.Check), cli.VersionCommand(),
+		cli.ConfigCommand(config.DefaultController, controller.Check), cli.VersionCommand(),
 	)
 	return root
 }
@@ -68,7 +72,7 @@ func addFlags(command *cobra.Command) (source func() config.Source[config.Contro
 	)
 	source = func() config.Source[config.Controller] {
 		checked := unchecked()
-		checked.Check = assembly.Check
+		checked.Check = controller.Check
 		return checked
 	}
 	return source, command.Flags().String("kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's service account)")

@@ -26,13 +26,15 @@ type Clients struct {
 	Dynamic  dynamic.Interface
 }
 
-// Client is one controller's connection. Each of its calls ends within 30 seconds.
+// Client is the connection to the API server. Each of its calls ends within 30 seconds.
 type Client struct {
 	Clients
 	// streams has no timeout, which would cut watches short.
 	streams Clients
 	log     *slog.Logger
 	metrics *Metrics
+	// controller labels the metrics.
+	controller string
 }
 
 // NewClient returns a client, without calling the API server. log and metrics may be nil.
@@ -44,7 +46,7 @@ func NewClient(config *rest.Config, log *slog.Logger, metrics *Metrics) (*Client
 	}
 	return &Client{
 		Clients: calls, streams: streams,
-		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: cmp.Or(metrics, NewMetrics(nil, "")),
+		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: cmp.Or(metrics, NewMetrics(nil)),
 	}, nil
 }
 

@@ -128,7 +128,7 @@ func (r reflector[O, T]) store(key Key, after *T) {
 	if before == nil && after == nil {
 		return
 	}
-	r.client.metrics.cached.WithLabelValues(r.name).Set(float64(count))
+	r.client.metrics.cached.WithLabelValues(r.client.controller, r.name).Set(float64(count))
 	if r.options.OnChange != nil {
 		r.options.OnChange(key, before, after)
 	}

@@ -8,16 +8,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Metrics say which of one controller's resources it can read.
+// Metrics say which resources each controller can read.
 type Metrics struct {
 	available, cached *prometheus.GaugeVec
 }
 
-// NewMetrics registers the metrics of one controller. Each controller calls it once, with its own name.
-func NewMetrics(registerer prometheus.Registerer, controller string) *Metrics {
+// NewMetrics registers the metrics.
+func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	gauge := func(name, help string) *prometheus.GaugeVec {
-		return promauto.With(registerer).NewGaugeVec(
-			prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"controller": controller}}, []string{"resource"})
+		return promauto.With(registerer).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"controller", "resource"})
 	}
 	return &Metrics{
 		available: gauge("sweepd_resource_available", "0 while a resource is missing, broken or forbidden."),
@@ -25,13 +24,20 @@ func NewMetrics(registerer prometheus.Registerer, controller string) *Metrics {
 	}
 }
 
+// For returns a client with the same connection, whose series carry a controller's name.
+func (c *Client) For(controller string) *Client {
+	named := *c
+	named.controller = controller
+	return &named
+}
+
 // Report tells the log and the metric whether a resource could be read. A Cache does so itself.
 func (c *Client) Report(resource string, err error) {
 	if err == nil {
-		c.metrics.available.WithLabelValues(resource).Set(1)
+		c.metrics.available.WithLabelValues(c.controller, resource).Set(1)
 		return
 	}
-	c.metrics.available.WithLabelValues(resource).Set(0)
+	c.metrics.available.WithLabelValues(c.controller, resource).Set(0)
 	problem := "broken"
 	switch {
 	case errors.Is(err, errMissing), apierrors.IsNotFound(err):
@@ -46,8 +52,8 @@ func (c *Client) Report(resource string, err error) {
 
 // Forget ends a resource's series, for when its controller stops.
 func (c *Client) Forget(resource string) {
-	c.metrics.available.DeleteLabelValues(resource)
-	c.metrics.cached.DeleteLabelValues(resource)
+	c.metrics.available.DeleteLabelValues(c.controller, resource)
+	c.metrics.cached.DeleteLabelValues(c.controller, resource)
 }
 
 // unreachable reports whether err is about the way to the API server, rather than about one resource.

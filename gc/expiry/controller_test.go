@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/apistub"
-	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/gctest"
 )
 
 func TestNoTimerOutlivesItsObject(t *testing.T) {
@@ -49,25 +50,24 @@ metadata:
     sweepd.io/cleanup-for: '{"resource":"configmaps","namespace":"default","name":"preview.42","uid":%[1]q,"expiredAt":%[2]q}'
     sweepd.io/cleanup-stage: started
     sweepd.io/cleanup-deadline: "2200-01-01T00:00:00Z"`, uid, expired, job))
-	c, err := New(Options{
-		API: cluster.Config(), Deleter: gc.NewDeleter(gc.Options{}),
-		Resources: []string{"configmaps"}, CleanupJobs: CleanupJobs{Enabled: true},
-	})
-	program.Must(t, err)
+	cfg := config.DefaultController()
+	cfg.Expiry.Resources = []string{"configmaps"}
+	c := New(cfg, gctest.Shared(t, cluster.Config(), gc.Options{}), NewMetrics(nil))
 	apistub.Run(t, c.Run)
 
 	for _, object := range []struct {
 		kind, name string
 		timers     func() int
+		before     int
 	}{
-		{"ConfigMap", "active", c.scheduler.Timers},
-		{"ConfigMap", "preview.42", c.runner.Timers},
-		{"Job", job, c.watcher.Timers},
+		{"ConfigMap", "active", c.due.Timers, 2},
+		{"ConfigMap", "preview.42", c.due.Timers, 1},
+		{"Job", job, c.cleanup.Timers, 1},
 	} {
-		apistub.AwaitCount(t, "timers for "+object.name, 1, object.timers)
+		apistub.AwaitCount(t, "timers with "+object.name, object.before, object.timers)
 		deleted := time.Now()
 		cluster.Delete(object.kind, object.name)
-		apistub.AwaitCount(t, "timers for "+object.name, 0, object.timers)
+		apistub.AwaitCount(t, "timers without "+object.name, object.before-1, object.timers)
 		// The shortest of these timers would end by itself after 30 seconds.
 		if time.Since(deleted) > 20*time.Second {
 			t.Errorf("the timer for %s ran out, and was not cancelled", object.name)

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/apistub"
-	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/gctest"
 )
 
 func TestNoTimerOutlivesItsObject(t *testing.T) {
@@ -31,15 +33,16 @@ metadata:
     sweepd.io/retry-interval: 1d
     sweepd.io/retry-state: '{"uid":"flaky","run":1,"ended":%q}'
 status: {lastScheduleTime: "1970-01-01T00:01:00Z"}`, now))
-	day := TTL{AfterSucceeded: 24 * time.Hour}
-	c, err := New(Options{API: cluster.Config(), Deleter: gc.NewDeleter(gc.Options{}), Jobs: day, Pods: day, MaxRetries: 1})
-	program.Must(t, err)
+	day := config.Finished{TTLAfterSucceeded: units.Duration(24 * time.Hour)}
+	cfg := config.Controller{FinishedJobs: day, FinishedPods: day, Retries: config.Retries{MaxAttempts: 1}}
+	c := New(cfg, gctest.Shared(t, cluster.Config(), gc.Options{}), NewMetrics(nil))
+	timers := []func() int{c.reaper.Timers, c.pods.reaper.Timers, c.retrier.queue.Timers}
 	apistub.Run(t, c.Run)
 
 	for i, object := range [][2]string{{"Job", "done"}, {"Pod", "done"}, {"CronJob", "flaky"}} {
 		kind, name := object[0], object[1]
-		apistub.AwaitCount(t, kind+" timers", 1, c.features[i].Timers)
+		apistub.AwaitCount(t, kind+" timers", 1, timers[i])
 		cluster.Delete(kind, name)
-		apistub.AwaitCount(t, kind+" timers", 0, c.features[i].Timers)
+		apistub.AwaitCount(t, kind+" timers", 0, timers[i])
 	}
 }

@@ -13,7 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/apistub"
+	"github.com/sweepd/sweepd/test/gctest"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -38,8 +41,7 @@ func TestMarksEndWithTheWatchOfNodes(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	c, err := New(Options{API: &rest.Config{Host: server.URL}, Deleter: gc.NewDeleter(gc.Options{}), Interval: time.Hour, Resources: []Resource{{Name: "records"}}})
-	program.Must(t, err)
+	c := newController(t, &rest.Config{Host: server.URL}, gc.Options{}, time.Hour, "records")
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -48,7 +50,7 @@ func TestMarksEndWithTheWatchOfNodes(t *testing.T) {
 
 	awaitMark := func(want bool, otherwise string) {
 		program.Eventually(t, 20*time.Second, func() error {
-			if marked := c.marks[0].Len() > 0; marked != want {
+			if marked := c.sweepers[0].marks.count() > 0; marked != want {
 				return errors.New(otherwise)
 			}
 			return nil
@@ -63,13 +65,20 @@ func TestNoMarkOutlivesItsObject(t *testing.T) {
 	cluster := apistub.Start(t,
 		"{apiVersion: v1, kind: Node, metadata: {name: present}}",
 		"{apiVersion: cilium.io/v2, kind: CiliumNode, metadata: {name: absent}}")
-	c, err := New(Options{
-		API: cluster.Config(), Deleter: gc.NewDeleter(gc.Options{DryRun: true}),
-		Interval: 20 * time.Millisecond, Resources: []Resource{{Name: "ciliumnodes.cilium.io"}},
-	})
-	program.Must(t, err)
+	c := newController(t, cluster.Config(), gc.Options{DryRun: true}, 20*time.Millisecond, "ciliumnodes.cilium.io")
 	apistub.Run(t, c.Run)
-	apistub.AwaitCount(t, "marks", 1, c.marks[0].Len)
+	apistub.AwaitCount(t, "marks", 1, c.sweepers[0].marks.count)
 	cluster.Delete("CiliumNode", "absent")
-	apistub.AwaitCount(t, "marks", 0, c.marks[0].Len)
+	apistub.AwaitCount(t, "marks", 0, c.sweepers[0].marks.count)
+}
+
+func newController(t *testing.T, api *rest.Config, options gc.Options, interval time.Duration, resource string) *Controller {
+	settings := config.NodeObjects{Interval: units.Duration(interval), Resources: []config.NodeResource{{Resource: resource}}}
+	return New(config.Controller{NodeObjects: settings}, gctest.Shared(t, api, options), NewMetrics(nil))
+}
+
+func (m *marks) count() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.byNode)
 }

@@ -8,18 +8,19 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
 // build returns controllers that can change nothing, with the namespaces loaded.
-func build(ctx context.Context, target Target) (*assembly.Assembly, error) {
+func build(ctx context.Context, target Target) (*controller.Features, error) {
 	settings := target.Settings
 	settings.DryRun = true
-	built, err := assembly.New(assembly.Options{
-		Settings: settings, API: target.API, Namespace: target.ControllerNamespace,
-		Log: slog.New(slog.DiscardHandler), Metrics: assembly.NewMetrics(nil),
-	})
+	program, err := controller.NewProgram(target.API, target.ControllerNamespace, slog.New(slog.DiscardHandler), nil)
+	if err != nil {
+		return nil, err
+	}
+	built, err := program.Build(settings, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -27,11 +28,11 @@ func build(ctx context.Context, target Target) (*assembly.Assembly, error) {
 }
 
 // judge returns, for each object, the finding that counts.
-func judge(ctx context.Context, built *assembly.Assembly, resource string) (map[types.UID]*policy.Finding, error) {
+func judge(ctx context.Context, built *controller.Features, resource string) (map[types.UID]*policy.Finding, error) {
 	findings, failures := make([][]policy.Finding, len(built.Controllers)), make([]error, len(built.Controllers))
 	var judging sync.WaitGroup
-	for i, controller := range built.Controllers {
-		judging.Go(func() { findings[i], failures[i] = controller.Plan(ctx, resource) })
+	for i, feature := range built.Controllers {
+		judging.Go(func() { findings[i], failures[i] = feature.Plan(ctx, resource) })
 	}
 	judging.Wait()
 	best := map[types.UID]*policy.Finding{}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/events"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
@@ -92,7 +92,7 @@ func resolve(ctx context.Context, client *apicache.Client, typeName string) (api
 }
 
 func whyGone(ctx context.Context, client *apicache.Client, about gc.Object) (Answer, error) {
-	selector := fields.Set{"source": events.Component, "involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
+	selector := fields.Set{"source": controller.EventSource, "involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
 	list, err := client.Typed.CoreV1().Events(cmp.Or(about.Namespace, metav1.NamespaceDefault)).
 		List(ctx, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})
 	if err != nil {

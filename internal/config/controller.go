@@ -46,6 +46,9 @@ type Finished struct {
 	TTLAfterFailed    units.Duration `yaml:"ttlAfterFailed"`
 }
 
+// Enabled reports whether anything is ever removed.
+func (f Finished) Enabled() bool { return f != Finished{} }
+
 // Retries bounds the retries of a CronJob's failed run.
 type Retries struct {
 	MaxAttempts int `yaml:"maxAttempts"`

@@ -20,8 +20,11 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/nodeobjects"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/gctest"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -166,9 +169,9 @@ func testRecreated(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 
-	config, answer := batch.Config(t), make(chan int, 1)
-	config.Impersonate.UserName = account
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+	asController, answer := batch.Config(t), make(chan int, 1)
+	asController.Impersonate.UserName = account
+	asController.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
 			if request.Method != http.MethodDelete {
 				return next.RoundTrip(request)
@@ -188,10 +191,8 @@ func testRecreated(t *testing.T) {
 			return response, nil
 		})
 	})
-	controller, err := nodeobjects.New(nodeobjects.Options{
-		API: config, Deleter: gc.NewDeleter(gc.Options{}), Interval: time.Second, Resources: []nodeobjects.Resource{{Name: "labelleds.example.com"}},
-	})
-	program.Must(t, err)
+	settings := config.NodeObjects{Interval: units.Duration(time.Second), Resources: []config.NodeResource{{Resource: "labelleds.example.com"}}}
+	controller := nodeobjects.New(config.Controller{NodeObjects: settings}, gctest.Shared(t, asController, gc.Options{}), nodeobjects.NewMetrics(nil))
 	defer time.AfterFunc(waitLimit, stop).Stop()
 	program.Must(t, controller.Run(ctx))
 

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/gc/assembly"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/batch"
@@ -145,21 +145,21 @@ func runUntil(w world, settings config.Controller, count int) map[string]string 
 			deleted[event.Object.Kind+" "+event.Object.String()] = by
 		}
 	}
-	built, err := assembly.New(assembly.Options{
-		Settings: settings, API: batch.Config(w), Record: record, Log: slog.New(slog.DiscardHandler), Metrics: assembly.NewMetrics(nil),
-	})
+	builder, err := controller.NewProgram(batch.Config(w), "", slog.New(slog.DiscardHandler), nil)
+	program.Must(w, err)
+	built, err := builder.Build(settings, record)
 	program.Must(w, err)
 	ctx, stop := context.WithCancel(w.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { _ = built.Namespaces.Run(ctx) })
-	for _, controller := range built.Controllers {
-		running.Go(func() { _ = controller.Run(ctx) })
+	for _, feature := range built.Controllers {
+		running.Go(func() { _ = feature.Run(ctx) })
 	}
 	program.Eventually(w, waitLimit, func() error {
-		for _, controller := range built.Controllers {
-			if err := controller.Ready(); err != nil {
+		for _, feature := range built.Controllers {
+			if err := feature.Ready(); err != nil {
 				return err
 			}
 		}

@@ -75,7 +75,7 @@ func New(options Options) *Enforcer {
 		reporter: newReporter(options.Deleter, options.Log, options.Metrics),
 	}
 	e.objects = apicache.New(options.Client, e.cacheOptions())
-	e.reaper = reaper.New("rules_"+options.Resource, e.judge, options.Deleter, options.Log, options.QueueMetrics)
+	e.reaper = reaper.New("rules_"+options.Resource, e.judge, policy.Shared{Deleter: options.Deleter, Log: options.Log, QueueMetrics: options.QueueMetrics})
 	if e.use = newTracker(options, e.rules, e); e.use != nil {
 		e.stamper = newStamper(options, e.stampFor, e.client)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/rules/internal/activity"
-	"github.com/sweepd/sweepd/gc/timers"
 	"github.com/sweepd/sweepd/queue"
 )
 
@@ -24,11 +23,11 @@ type stampWork struct {
 }
 
 // stamper keeps the stamps of idle objects current, so that a restart does not start their count again.
-type stamper struct{ queue *timers.Queue[apicache.Key] }
+type stamper struct{ queue *queue.Queue[apicache.Key] }
 
 func newStamper(options Options, work func(apicache.Key) stampWork, client func(apicache.Key) metadata.ResourceInterface) *stamper {
 	s := &stamper{}
-	s.queue = timers.NewQueue(queue.Options[apicache.Key]{
+	s.queue = queue.New(queue.Options[apicache.Key]{
 		Name: "rules_" + options.Resource + "_stamps", Metrics: options.QueueMetrics,
 		Handle: func(ctx context.Context, key apicache.Key) error {
 			todo := work(key)
