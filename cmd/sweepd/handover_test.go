@@ -2,66 +2,14 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
 )
-
-// confinedAgent starts an agent as a pod would have it: in a PID namespace of its own, and with no capability.
-func (h *host) confinedAgent(binary string) *program.Process {
-	h.Helper()
-	confine := []string{"--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"}
-	inNamespace := func(args ...string) *exec.Cmd {
-		command := exec.Command("setpriv", append(confine, args...)...)
-		command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
-		command.Env = []string{"PATH=" + os.Getenv("PATH")}
-		return command
-	}
-	if err := inNamespace("true").Run(); err != nil {
-		h.Skipf("this takes root and setpriv: %v", err)
-	}
-	agent := program.StartCommand(h, inNamespace(binary, "agent", "--config", h.config))
-	agent.AwaitReady()
-	return agent
-}
-
-func TestUpgradeFromTheReleaseAndRollback(t *testing.T) {
-	h := newHost(t, "containerLogMaxSize: 64Ki")
-	released, found := program.BuildReleased(t, "cmd/sweepd")
-	if !found {
-		t.Skip("git's history lacks the release; the tests of agent/lock cover the same with an imitation")
-	}
-	c := h.runtime.Run(embedded.Spec{Pod: "web"})
-	working := h.confinedAgent(released)
-	for _, next := range []string{program.Build(t, "cmd/sweepd"), released} {
-		waiting := h.confinedAgent(next)
-		// For longer than a process that is no agent could hold one off.
-		for end := time.Now().Add(6 * time.Second); time.Now().Before(end); time.Sleep(time.Second) {
-			h.fill(c, 1)
-		}
-		if waiting.Metric("sweepd_agent_active") != 0 || working.Metric("sweepd_rotations_total") == 0 {
-			t.Fatalf("%s did not wait its turn:\n%s", next, &waiting.Log)
-		}
-		for line := range strings.Lines(working.Log.String()) {
-			if !strings.Contains(line, "level=INFO") && !strings.Contains(line, "waiting to start") {
-				t.Errorf("the working agent was disturbed: %s", line)
-			}
-		}
-		if status := working.Stop(syscall.SIGTERM); status != 0 {
-			t.Errorf("exit status %d", status)
-		}
-		h.fill(c, 1)
-		working = waiting
-		working.AwaitMetric(1, "sweepd_rotations_total")
-	}
-}
 
 func TestAReadersFlockDoesNotStopRotation(t *testing.T) {
 	h := newHost(t, "containerLogMaxSize: 64Ki")

@@ -80,8 +80,25 @@ func Objects[O any](t program.T, values string) (objects []O) {
 func Install(t program.T, values string) {
 	t.Helper()
 	LoadImage(t)
-	_, err := program.Try(values, "helm", "upgrade", "--install", Release, Dir(t),
-		"--namespace", Namespace, "--create-namespace", "--reset-values", "--values", "-")
+	install(t, Dir(t), values)
+}
+
+// LoadReleasedImage gives the nodes the image of the last release, built from its source, with the tag and version "last".
+func LoadReleasedImage(t program.T, source string) {
+	t.Helper()
+	BuildImage(t, source, "IMAGE=localhost/sweepd:last", "VERSION=last")
+}
+
+// InstallReleased is Install for the last release's chart. It must follow LoadReleasedImage.
+func InstallReleased(t program.T, source, values string) {
+	t.Helper()
+	install(t, filepath.Join(source, "deploy", "helm", "sweepd"), values, "--set", "image.tag=last")
+}
+
+func install(t program.T, dir, values string, flags ...string) {
+	t.Helper()
+	args := []string{"upgrade", "--install", Release, dir, "--namespace", Namespace, "--create-namespace", "--reset-values", "--values", "-"}
+	_, err := program.Try(values, "helm", append(args, flags...)...)
 	program.Must(t, err)
 	AwaitRollout(t)
 	Refresh(t)

@@ -2,18 +2,18 @@ package program
 
 import "path/filepath"
 
-// lastRelease is the commit of the last release.
-const lastRelease = "acaaeb8"
+// LastRelease is the commit of the last release.
+const LastRelease = "acaaeb8"
 
 // ReleasedSource returns a directory with the last release's source, or false if git's history does not reach that far back.
 func ReleasedSource(t T) (dir string, found bool) {
 	t.Helper()
 	root := Root(t)
-	if _, err := Try("", "git", "-C", root, "cat-file", "-e", lastRelease+"^{commit}"); err != nil {
+	if _, err := Try("", "git", "-C", root, "cat-file", "-e", LastRelease+"^{commit}"); err != nil {
 		return "", false
 	}
 	dir = t.TempDir()
-	Run(t, "git", "-C", root, "archive", "--output", filepath.Join(dir, "source.tar"), lastRelease)
+	Run(t, "git", "-C", root, "archive", "--output", filepath.Join(dir, "source.tar"), LastRelease)
 	Run(t, "tar", "-C", dir, "-xf", filepath.Join(dir, "source.tar"))
 	return dir, true
 }

@@ -32,33 +32,43 @@ func upgrade(t *testing.T, values string, flags ...string) error {
 	return helm(append([]string{"upgrade", chart.Release, chart.Dir(t), "--reset-then-reuse-values", "--set", values}, flags...)...)
 }
 
-func installLastRelease(t *testing.T, source string) {
-	chart.BuildImage(t, source, "IMAGE=localhost/sweepd:last", "VERSION=last")
-
-	// That chart takes one socket for all nodes.
-	program.Must(t, os.Link(cluster.Path(nodeB, k3sSocket), cluster.Path(nodeB, cluster.Socket)))
-	t.Cleanup(func() { program.Must(t, os.Remove(cluster.Path(nodeB, cluster.Socket))) })
-	cluster.Kubectl(t, "delete", "crd", "nodereports.sweepd.io", "--ignore-not-found")
-	program.Must(t, helm("install", chart.Release, filepath.Join(source, "deploy", "helm", "sweepd"), "--create-namespace",
-		"--set", "image.tag=last,agent.config.containerLogMaxSize=2Mi,agent.config.containerLogMaxFiles=1000"))
+// metricOf is 0 for a pod that does not answer, as at its start and its end.
+func metricOf(pod chart.Pod, metric string, labels ...string) float64 {
+	page, _ := program.Get(pod.URL + "/metrics")
+	return program.Sum(page, metric, labels...)
 }
 
-// awaitVersion waits for the rollout to end, and returns the agents, which have each rotated a file since.
+// checkOneAgentANode fails if one agent works between two moments at which another of its node does.
+func checkOneAgentANode(t *testing.T, pods []chart.Pod) {
+	t.Helper()
+	works := func(pod chart.Pod) bool { return metricOf(pod, "sweepd_agent_active") == 1 }
+	for i, a := range pods {
+		for _, b := range pods[:i] {
+			if a.Node == b.Node && works(a) && works(b) && works(a) {
+				t.Fatalf("%s and %s both work on %s", a.Name, b.Name, a.Node)
+			}
+		}
+	}
+}
+
+// awaitVersion watches the rollout to its end, and returns the agents, which have each rotated a file since.
 func awaitVersion(t *testing.T, version string) (agents []chart.Pod) {
 	t.Helper()
-	chart.AwaitRollout(t)
-	program.Eventually(t, time.Minute, func() error {
-		if pods := chart.Pods(t, chart.Agent); len(pods) != len(nodes) {
+	isOther := func(pod chart.Pod) bool { return metricOf(pod, "sweepd_build_info", `version="`+version+`"`) != 1 }
+	isDone := func() error {
+		pods := chart.Pods(t, chart.Agent)
+		checkOneAgentANode(t, pods)
+		if len(pods) != len(nodes) || slices.ContainsFunc(pods, isOther) {
 			return fmt.Errorf("the agents are %v", pods)
 		}
 		return nil
-	})
+	}
+	program.Eventually(t, 3*time.Minute, isDone)
+	// A rollout that keeps the version may only just have begun.
+	chart.AwaitRollout(t)
+	program.Eventually(t, time.Minute, isDone)
 	for _, node := range nodes {
-		agent := activeAgent(t, node)
-		if agent.Metric(t, "sweepd_build_info", `version="`+version+`"`) != 1 {
-			t.Fatalf("the agent of %s is not of version %s", node, version)
-		}
-		agents = append(agents, agent)
+		agents = append(agents, activeAgent(t, node))
 	}
 	awaitRotations(t, 1, agents...)
 	return agents
@@ -133,9 +143,10 @@ func TestTheUpgradeFromTheLastReleaseAndTheRollback(t *testing.T) {
 		t.Skip("git's history lacks the last release: run `git fetch --unshallow`")
 	}
 	chart.LoadImage(t)
-	installLastRelease(t, source)
+	chart.LoadReleasedImage(t, source)
+	cluster.Kubectl(t, "delete", "crd", "nodereports.sweepd.io", "--ignore-not-found")
+	chart.InstallReleased(t, source, "agent: {config: {containerLogMaxSize: 2Mi, containerLogMaxFiles: 1000}}")
 	defer chart.Uninstall(t)
-	chart.AwaitRollout(t)
 	underLoad(t,
 		step{"a wrong runtime stops it", func(t *testing.T) {
 			old := awaitVersion(t, "last")
