@@ -9,12 +9,13 @@ import (
 )
 
 // The rule may delete every pod that it matches, since there is one at a time.
-// The age limit applies to held logs too, so it is longer than the soak.
+// An age limit applies to held logs too, so the holds that must last are in a namespace with a longer one.
 const soakValues = `
 agent:
   config:
     containerLogMaxSize: 1Mi
-    containerLogMaxAge: 1h
+    containerLogMaxAge: 2m
+    namespaceOverrides: [{namespaces: [held], containerLogMaxAge: 1d}]
     nodeLogMaxSize: 100Mi
     nodeLogMinFree: 1%
     archive: {ttl: 1m}
@@ -39,6 +40,7 @@ func benchSoak(t program.T) {
 	chart.Install(t, soakValues)
 	agent := chart.Pods(t, chart.Agent)[0]
 	gauges := soakGauges(t, agent)
+	aging := startAging(t)
 	pods := startChurn(t, awaitLogAPI(t))
 
 	columns := []string{"Until", "Pods so far"}
@@ -49,7 +51,10 @@ func benchSoak(t program.T) {
 	var medians [4][]float64
 	whole := costOf(t, "soak", agent, func() {
 		for i := range medians {
-			medians[i] = mediansOver(quarter, gauges, func() { pods.round(t) })
+			medians[i] = mediansOver(quarter, gauges, func() {
+				pods.round(t)
+				aging.sample(t)
+			})
 			cells := []string{(time.Duration(i+1) * quarter).String(), fmt.Sprint(pods.started)}
 			for _, value := range medians[i] {
 				cells = append(cells, fmt.Sprintf("%.3g", value))
@@ -63,6 +68,7 @@ func benchSoak(t program.T) {
 	for i, g := range gauges {
 		atMost(g.name+", last quarter's median over the second's", medians[3][i]/medians[1][i], 1.1)
 	}
+	aging.judge(t, agent)
 	pods.judge(t)
 }
 

@@ -13,8 +13,12 @@ import (
 	"github.com/sweepd/sweepd/test/readers"
 )
 
-// heldLines are few, so that all the holds of a soak fit in the budgets.
-const heldLines = 200
+const (
+	// heldLines are few, so that all the holds of a soak fit in the budgets.
+	heldLines = 200
+	// heldNamespace has an age limit that is longer than the soak.
+	heldNamespace = "held"
+)
 
 // churn is the soak's workload: ten pods that stay, and rounds of five that come and go.
 type churn struct {
@@ -32,6 +36,8 @@ type churn struct {
 
 func startChurn(t program.T, plugin string) *churn {
 	c := &churn{plugin: plugin}
+	cluster.Kubectl(t, "create", "namespace", heldNamespace)
+	cluster.Kubectl(t, "wait", "--namespace", heldNamespace, "--for=create", "serviceaccount/default")
 	c.steady = cluster.Load{Name: "steady", Args: []string{"-rate=0.1", fmt.Sprint("-early=", earlyLines)}, Held: true}
 	cluster.StartLoads(t, append(cluster.Loads("resident", 9), c.steady)...)
 	c.collector = readers.Start(t, readers.OpenTelemetry, c.steady.Live(t), readers.Options{})
@@ -46,6 +52,7 @@ func (c *churn) round(t program.T) {
 	c.started += len(loads)
 	loads[0].Args = []string{"-lines=10000", "-exit"} // It restarts, and the rule deletes it.
 	loads[1].Args = []string{fmt.Sprint("-lines=", heldLines)}
+	loads[1].Namespace = heldNamespace
 	restarting, held, collected, followed, readBack := loads[0], loads[1], loads[2], loads[3], loads[4]
 	cluster.StartLoads(t, loads...)
 
@@ -56,7 +63,7 @@ func (c *churn) round(t program.T) {
 	follow.Stdout = &delivered
 	cluster.Release(t, loads...)
 	held.Printed(t)
-	cluster.Kubectl(t, "annotate", "pod", held.Name, "sweepd.io/log-hold=3d")
+	cluster.Kubectl(t, "annotate", "--namespace", heldNamespace, "pod", held.Name, "sweepd.io/log-hold=3d")
 	cluster.Kubectl(t, "wait", "pod/"+followed.Name, "--for=condition=Ready", "--timeout=2m")
 	follower := program.StartCommand(t, follow)
 
@@ -72,7 +79,7 @@ func (c *churn) round(t program.T) {
 	collector.Stop()
 	follower.Stop(syscall.SIGINT)
 
-	if !c.readsWhole(t, readBack.Name, printed) {
+	if !c.readsWhole(t, "default", readBack.Name, printed) {
 		c.incomplete++
 	}
 	if c.held = append(c.held, held.Name); c.firstUnheld == "" {
@@ -81,8 +88,8 @@ func (c *churn) round(t program.T) {
 }
 
 // readsWhole reports whether the log API gives back all the lines of a pod.
-func (c *churn) readsWhole(t program.T, pod string, count int) bool {
-	output, err := program.Try("", c.plugin, "logs", pod)
+func (c *churn) readsWhole(t program.T, namespace, pod string, count int) bool {
+	output, err := program.Try("", c.plugin, "logs", "--namespace", namespace, pod)
 	var tally lines.Tally
 	_, _ = tally.Write([]byte(output))
 	if err = errors.Join(err, tally.Whole(count)); err != nil {
@@ -107,7 +114,7 @@ func (c *churn) judge(t program.T) {
 	})
 	broken := 0
 	for _, pod := range c.held {
-		if !c.readsWhole(t, pod, heldLines) {
+		if !c.readsWhole(t, heldNamespace, pod, heldLines) {
 			broken++
 		}
 	}

@@ -20,9 +20,11 @@ const loadImage = "localhost/loadgen:test"
 
 var loadImageOnce sync.Once
 
-// Load is a pod of the default namespace whose one container, main, runs bench/loadgen.
+// Load is a pod whose one container, main, runs bench/loadgen.
 type Load struct {
 	Name string
+	// Namespace is default if empty.
+	Namespace string
 	// Node is the first if empty.
 	Node string
 	// Args are loadgen's, such as -rate=6 -for=30s.
@@ -44,6 +46,8 @@ func Loads(name string, count int, args ...string) []Load {
 }
 
 func (l Load) node() string { return cmp.Or(l.Node, Node) }
+
+func (l Load) namespace() string { return cmp.Or(l.Namespace, "default") }
 
 func (l Load) control() string { return filepath.Join(Dir(), "load", l.Name) }
 
@@ -69,7 +73,7 @@ func StartLoads(t program.T, loads ...Load) {
 		fmt.Fprintf(&manifest, `---
 apiVersion: v1
 kind: Pod
-metadata: {name: %s, namespace: default, annotations: %s}
+metadata: {name: %s, namespace: %s, annotations: %s}
 spec:
   nodeName: %s
   hostNetwork: true
@@ -77,7 +81,7 @@ spec:
   terminationGracePeriodSeconds: 1
   containers: [{name: main, image: %s, command: %s, resources: %s, volumeMounts: [{name: control, mountPath: /control}]}]
   volumes: [{name: control, hostPath: {path: %s}}]
-`, load.Name, annotations, load.node(), loadImage, command, resources, load.control())
+`, load.Name, load.namespace(), annotations, load.node(), loadImage, command, resources, load.control())
 	}
 	Apply(t, manifest.String())
 	t.Cleanup(func() { DeleteLoads(t, loads...) })
@@ -89,11 +93,12 @@ spec:
 // DeleteLoads deletes the pods and waits until the API server has let go of them.
 func DeleteLoads(t program.T, loads ...Load) {
 	t.Helper()
-	args := []string{"delete", "pod", "--ignore-not-found", "--timeout=3m"}
+	var manifest strings.Builder
 	for _, load := range loads {
-		args = append(args, load.Name)
+		fmt.Fprintf(&manifest, "---\napiVersion: v1\nkind: Pod\nmetadata: {name: %s, namespace: %s}\n", load.Name, load.namespace())
 	}
-	Kubectl(t, args...)
+	_, err := program.Try(manifest.String(), "kubectl", "delete", "--filename=-", "--ignore-not-found", "--timeout=3m")
+	program.Must(t, err)
 }
 
 // Release lets held pods print.
@@ -121,7 +126,7 @@ func (l Load) Printed(t program.T) int {
 func (l Load) Dir(t program.T) (dir string) {
 	t.Helper()
 	program.Eventually(t, 3*time.Minute, func() error {
-		files, _ := filepath.Glob(filepath.Join(Path(l.node(), PodLogs), "default_"+l.Name+"_*", "main", "*.log*"))
+		files, _ := filepath.Glob(filepath.Join(Path(l.node(), PodLogs), l.namespace()+"_"+l.Name+"_*", "main", "*.log*"))
 		if len(files) == 0 {
 			return errors.New("pod " + l.Name + " has no log file")
 		}
