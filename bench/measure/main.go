@@ -24,6 +24,7 @@ type benchmark struct {
 
 var benchmarks = []benchmark{
 	{name: "rotation", run: benchRotation},
+	{name: "release", run: benchRelease, prepare: fetchReleasedModules},
 	{name: "collector", run: benchCollector, prepare: buildCollector},
 	{name: "neighbours", run: benchNeighbours, prepare: buildCollector},
 	{name: "readers", run: benchReaders},

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/lines"
+	"github.com/sweepd/sweepd/test/program"
+)
+
+// build is a version of sweepd, and what its runs have cost.
+type build struct {
+	name    string
+	install func()
+	cpu     time.Duration
+	largest float64
+}
+
+func releasedSource(t program.T) string {
+	source, found := program.ReleasedSource(t)
+	if !found {
+		t.Fatalf("git's history lacks the last release: run `git fetch --unshallow`")
+	}
+	return source
+}
+
+func fetchReleasedModules(t program.T) {
+	program.Run(t, "go", "-C", releasedSource(t), "list", "-deps", "./cmd/...")
+}
+
+// benchRelease has this tree's chart and the last release's take turns with four pods at 6 MiB/s.
+func benchRelease(t program.T) {
+	source := releasedSource(t)
+	chart.LoadImage(t)
+	chart.LoadReleasedImage(t, source)
+	cluster.ConfigureKubelet(t, cluster.KeepAll)
+	span := runLength(t, 15*time.Second)
+	ours := &build{name: "this tree", install: func() { chart.Install(t, "{}") }}
+	released := &build{name: program.LastRelease, install: func() { chart.InstallReleased(t, source, "{}") }}
+
+	table("Agent", "CPU s", "Peak resident", "Largest file / limit", "Lines, all found")
+	// They take turns to go first, so that a drift of the machine's speed falls on both.
+	first, second := released, ours
+	for run := range runCount(t, 2) {
+		first.run(t, fmt.Sprint("first-", run), span)
+		second.run(t, fmt.Sprint("second-", run), span)
+		first, second = second, first
+	}
+	fmt.Println()
+	atMost("largest file over the limit", ours.largest, 1)
+	atMost("CPU over "+released.name+"'s", ours.cpu.Seconds()/released.cpu.Seconds(), 1)
+}
+
+// run counts the agent's CPU from the first line until every rotated file is compressed. It fails if a line is lost.
+func (b *build) run(t program.T, name string, span time.Duration) {
+	b.install()
+	defer chart.Uninstall(t)
+	pid := chart.Pods(t, chart.Agent)[0].PID(t)
+	loads := cluster.Loads(name, 4, "-rate=6", "-for="+span.String())
+	cluster.StartLoads(t, loads...)
+	time.Sleep(2 * time.Second) // For the pods' start to be over.
+
+	before := program.UsageOf(t, pid)
+	cluster.Release(t, loads...)
+	printed := 0
+	for _, load := range loads {
+		printed += load.Printed(t)
+	}
+	cluster.AwaitCompressed(t, loads...)
+	after := program.UsageOf(t, pid)
+
+	largest, _ := lines.Ratios(limit, cluster.WholeFiles(t, lines.Read, loads...))
+	cpu := after.CPU - before.CPU
+	b.cpu += cpu
+	b.largest = max(b.largest, largest)
+	row(b.name, fmt.Sprintf("%.2f", cpu.Seconds()), fmt.Sprintf("%.1f MiB", mib(after.PeakResident)), fmt.Sprintf("%.2f", largest), fmt.Sprint(printed))
+	removeLoads(t, loads)
+}
