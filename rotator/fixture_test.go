@@ -20,7 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/logging"
+	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
@@ -64,7 +64,7 @@ func newFixture(t *testing.T, flavour embedded.Flavour) *fixture {
 	f := &fixture{T: t, flavour: flavour, runtime: embedded.Start(t, flavour), registry: prometheus.NewRegistry(), stop: func() {}}
 	f.options = Options{
 		PodLogsDir: f.runtime.PodLogs, MaxSize: testLimit, MaxFiles: 1000, MonitorInterval: time.Hour, Workers: 2,
-		Log: logging.New(&f.log).Logger(), Metrics: NewMetrics(f.registry),
+		Log: daemon.NewLogSink(&f.log).Logger(), Metrics: NewMetrics(f.registry),
 		Notify: func(notice Notice) {
 			f.mu.Lock()
 			defer f.mu.Unlock()

@@ -38,6 +38,9 @@ type ContainerStatus struct {
 	BytesPerSecond float64
 	// Loud is true during a flood: it has written faster than LoudRate for a while.
 	Loud bool
+	// Readers follow its newest run. Lagging is set while one of them lags.
+	Readers int
+	Lagging bool
 	// LargestFileBytes is the most that a live file of its newest run was seen to have, and LimitBytes the limit for that.
 	LargestFileBytes, LimitBytes int64
 	// WouldDropBytes is what its own limits would drop now but for ObserveOnly.
@@ -93,6 +96,10 @@ func (r *Rotator) summaries() map[seriesLabels]summary {
 			s.Pod, s.Name = c.Owner.Pod, c.Owner.Name
 			s.BytesPerSecond = state.Live.Rate(now)
 			s.Loud = state.Flood.IsLoud(now)
+			s.Readers, s.Lagging = 0, state.Reading.Lagging
+			if state.MayRun() {
+				s.Readers = state.Reading.Readers
+			}
 			s.LargestFileBytes, s.LimitBytes = state.Live.Largest, state.Limits.MaxSize
 		}
 		summaries[labels] = s

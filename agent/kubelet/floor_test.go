@@ -28,7 +28,7 @@ func TestAutoStaysJustAboveTheKubeletsThresholds(t *testing.T) {
 		"a higher soft limit": {soft, 100 * gi, false, 21 * gi, 0},
 		"eviction off":        {answerTo(`"evictionHard": {"nodefs.available": "0%", "imagefs.available": "100%"}`), 100 * gi, true, 0, 0},
 		"no answer yet":       {Answer{}, 100 * gi, true, 0, 0},
-		"no answer to be had": {NoAPIServer(), 100 * gi, false, 11 * gi, 60_000},
+		"no answer to be had": {Unaskable(errNo), 100 * gi, false, 11 * gi, 60_000},
 	} {
 		floor := autoFloor(test.answer, test.size, inodes, test.sharesImages)
 		if bytes := floor.Bytes.Of(test.size); bytes != test.bytes || floor.Inodes != test.files {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/pause"
@@ -34,10 +37,8 @@ type Answer struct {
 
 func (a Answer) isLearnt() bool { return a.Limits != config.LogLimits{} }
 
-// NoAPIServer is the answer on a node that has no credentials.
-func NoAPIServer() Answer {
-	return Answer{GaveUp: true, Problem: "there is no kubeconfig or service account to find and ask the kubelet with"}
-}
+// Unaskable is the answer where no request can be made.
+func Unaskable(cause error) Answer { return Answer{GaveUp: true, Problem: cause.Error()} }
 
 // Ask asks once, for a command that cannot wait.
 func (c *Client) Ask(ctx context.Context) Answer {
@@ -89,7 +90,8 @@ func (f *Follower) Answer() Answer {
 //
 // A kubelet's limits change only when it restarts, which ends its connections. So Run asks again when its own ends.
 func (f *Follower) Run(ctx context.Context, changed func()) {
-	for retry := firstRetry; ; {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Steps: math.MaxInt}
+	for {
 		asked := time.Now()
 		settings, err := f.client.Settings(ctx)
 		if ctx.Err() != nil {
@@ -103,13 +105,12 @@ func (f *Follower) Run(ctx context.Context, changed func()) {
 		}
 		// A connection that ends at once counts as a failure, so that the kubelet is never asked without pause.
 		if err == nil && time.Since(asked) > quickRetry {
-			retry = firstRetry
+			backoff.Duration = firstRetry
 		}
-		retry = min(retry, f.longestRetry(err))
-		if !pause.For(ctx, retry) {
+		backoff.Duration = min(backoff.Duration, f.longestRetry(err))
+		if !pause.For(ctx, backoff.Step()) {
 			return
 		}
-		retry *= 2
 	}
 }
 

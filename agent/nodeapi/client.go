@@ -40,7 +40,7 @@ type Client struct {
 func New(config *rest.Config, node string, log *slog.Logger, metrics *Metrics) (*Client, error) {
 	core := schema.GroupVersion{Version: "v1"}
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypeWithName(core.WithKind("Pod"), &podJSON{})
+	scheme.AddKnownTypeWithName(core.WithKind("Pod"), &Pod{})
 	scheme.AddUnversionedTypes(core, &metav1.Status{})
 
 	config = rest.CopyConfig(config)
@@ -63,7 +63,8 @@ func New(config *rest.Config, node string, log *slog.Logger, metrics *Metrics) (
 	if requestsErr != nil || watchesErr != nil {
 		return nil, fmt.Errorf("the API server's address: %w", cmp.Or(requestsErr, watchesErr))
 	}
-	return &Client{node: node, requests: requests, watches: watches, problems: newProblems(log, metrics.problem)}, nil
+	problems := &problems{log: log, gauge: metrics.problem, reasons: map[string]string{}}
+	return &Client{node: node, requests: requests, watches: watches, problems: problems}, nil
 }
 
 // request starts a request. Its timeout would otherwise cover all attempts together.

@@ -36,8 +36,7 @@ type eventJSON struct {
 	Count          int         `json:"count"`
 }
 
-// CreateEvent writes an Event.
-func (c *Client) CreateEvent(ctx context.Context, event gc.Event, at time.Time) error {
+func (c *Client) createEvent(ctx context.Context, event gc.Event, at time.Time) error {
 	about := event.Object
 	body := eventJSON{
 		Metadata: metav1.ObjectMeta{GenerateName: about.Name + "-"},

@@ -2,11 +2,11 @@ package nodeapi
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
 // Metrics count the agent's requests, and show what stands in their way.
@@ -15,35 +15,18 @@ type Metrics struct {
 	problem  *prometheus.GaugeVec
 }
 
-// NewMetrics registers the sweepd_agent_api_* metrics. The agent has several clients, and they count together.
+// NewMetrics registers the sweepd_agent_api_* metrics.
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
+	factory := promauto.With(registerer)
 	return &Metrics{
-		requests: shared(registerer, prometheus.NewCounterVec(prometheus.CounterOpts{
+		requests: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "sweepd_agent_api_requests_total", Help: "Requests to the API server, by verb, resource and HTTP status.",
-		}, []string{"verb", "resource", "code"})),
-		problem: shared(registerer, prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		}, []string{"verb", "resource", "code"}),
+		problem: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "sweepd_agent_api_problem", Help: "1 while requests for a resource fail: it is forbidden, missing or unavailable.",
-		}, []string{"resource", "reason"})),
+		}, []string{"resource", "reason"}),
 	}
 }
-
-// shared registers the collector, or returns its equal if that is registered already.
-func shared[C prometheus.Collector](registerer prometheus.Registerer, collector C) C {
-	if registerer == nil {
-		return collector
-	}
-	err := registerer.Register(collector)
-	if registered, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
-		return registered.ExistingCollector.(C)
-	}
-	if err != nil {
-		panic(err) // As promauto does: only a mistake in the code above leads here.
-	}
-	return collector
-}
-
-// Reset forgets the problems of a client that is no longer used.
-func (m *Metrics) Reset() { m.problem.Reset() }
 
 type operationKey struct{}
 

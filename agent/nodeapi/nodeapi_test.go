@@ -1,79 +1,17 @@
 package nodeapi
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sweepd/sweepd/test/program"
 )
-
-func TestTheWatchFollowsChangesAndKnowsWhenItIsLost(t *testing.T) {
-	const mirror = `{"metadata": {"uid": %q, "annotations": {"kubernetes.io/config.mirror": "hash", "kubernetes.io/config.hash": "hash"}}}`
-	events := make(chan string)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if !r.URL.Query().Has("watch") {
-			_, _ = io.WriteString(w, `{"kind": "PodList", "apiVersion": "v1", "items": [{"metadata": {"uid": "a"}}]}`)
-			return
-		}
-		for {
-			w.(http.Flusher).Flush()
-			select {
-			case event := <-events:
-				_, _ = io.WriteString(w, event)
-			case <-r.Context().Done():
-				return
-			}
-		}
-	}))
-	t.Cleanup(server.Close)
-	client, err := New(&rest.Config{Host: server.URL}, "node-a", slog.New(slog.DiscardHandler), NewMetrics(nil))
-	program.Must(t, err)
-	watch := NewPodWatch(client, nil)
-	var running sync.WaitGroup
-	running.Go(func() { watch.Run(t.Context()) })
-	t.Cleanup(running.Wait)
-
-	send := func(change, object string) {
-		kind := map[bool]string{true: "Status", false: "Pod"}[change == "ERROR"]
-		events <- fmt.Sprintf(`{"type": %q, "object": {"apiVersion": "v1", "kind": %q, %s}`, change, kind, object[1:])
-	}
-	await := func(want Pods) {
-		t.Helper()
-		program.Eventually(t, time.Minute, func() error {
-			if diff := cmp.Diff(want, watch.Pods()); diff != "" {
-				return errors.New(diff)
-			}
-			return nil
-		})
-	}
-	await(Pods{"a": {APIUID: "a"}})
-	send("MODIFIED", `{"metadata": {"uid": "a"}, "status": {"initContainerStatuses": [
-		{"containerID": "containerd://now", "lastState": {"terminated": {"containerID": "containerd://before"}}}]}}`)
-	send("BOOKMARK", `{"metadata": {"resourceVersion": "9"}}`)
-	send("ADDED", fmt.Sprintf(mirror, "old"))
-	send("ADDED", fmt.Sprintf(mirror, "new"))
-	send("DELETED", fmt.Sprintf(mirror, "old"))
-	await(Pods{"a": {APIUID: "a", ContainerIDs: []string{"now", "before"}}, "new": {APIUID: "new"}, "hash": {APIUID: "new"}})
-	send("ERROR", `{"status": "Failure", "code": 410}`)
-	await(nil)
-	await(Pods{"a": {APIUID: "a"}})
-}
 
 func TestLoadConfigReadsOnlyWhatItIsGiven(t *testing.T) {
 	home := t.TempDir()

@@ -33,10 +33,11 @@ func controllerOf(references []ownerJSON) []podinfo.Owner {
 	return nil
 }
 
-func (p *podJSON) info() podinfo.Pod {
+// Info returns the pod's record.
+func (p *Pod) Info() podinfo.Pod {
 	meta := p.Metadata
 	pod := podinfo.Pod{
-		Namespace: meta.Namespace, Name: meta.Name, UID: p.name().UID,
+		Namespace: meta.Namespace, Name: meta.Name, UID: p.Name().UID,
 		Created: meta.CreationTimestamp, Labels: meta.Labels, Owners: meta.owners(),
 	}
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses) {
@@ -106,61 +107,10 @@ func (s containerStateJSON) run(attempt int) podinfo.Run {
 	}
 }
 
-// ListPodInfo reads the records of the node's pods as they are now.
-func (c *Client) ListPodInfo(ctx context.Context) ([]podinfo.Pod, error) {
-	list, err := listPods(ctx, c.onThisNode(c.request(http.MethodGet)).Param("resourceVersion", "0"))
-	if err != nil {
-		return nil, err
-	}
-	var pods []podinfo.Pod
-	for _, pod := range list.Items {
-		pods = append(pods, pod.info())
-	}
-	return pods, nil
-}
-
 // JobOwners returns a Job's controller, if it has one.
 func (c *Client) JobOwners(ctx context.Context, namespace, name string) ([]podinfo.Owner, error) {
 	var job struct{ Metadata podMetadataJSON }
 	request := c.request(http.MethodGet).AbsPath("/apis/batch/v1").Namespace(namespace).Resource("jobs").Name(name)
 	err := read(ctx, operation{"get", "jobs"}, request, &job)
 	return controllerOf(job.Metadata.OwnerReferences), err
-}
-
-// PodInfoSink hears of the node's pods.
-type PodInfoSink interface {
-	// Replace gives all the pods, at first and after the watch has missed changes.
-	Replace([]podinfo.Pod)
-	Set(podinfo.Pod)
-	Delete(podinfo.Pod)
-}
-
-// WatchPodInfo lists and watches until ctx ends.
-func (c *Client) WatchPodInfo(ctx context.Context, sink PodInfoSink) {
-	NewPodWatch(c, nil).run(ctx, sinkStore{sink})
-}
-
-// sinkStore is the reflector's store. The reflector hands it nothing but *podJSON.
-type sinkStore struct{ sink PodInfoSink }
-
-func (s sinkStore) Add(pod any) error { return s.Update(pod) }
-func (sinkStore) Resync() error       { return nil }
-
-func (s sinkStore) Update(pod any) error {
-	s.sink.Set(pod.(*podJSON).info())
-	return nil
-}
-
-func (s sinkStore) Delete(pod any) error {
-	s.sink.Delete(pod.(*podJSON).info())
-	return nil
-}
-
-func (s sinkStore) Replace(pods []any, _ string) error {
-	var all []podinfo.Pod
-	for _, pod := range pods {
-		all = append(all, pod.(*podJSON).info())
-	}
-	s.sink.Replace(all)
-	return nil
 }

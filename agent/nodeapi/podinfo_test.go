@@ -11,11 +11,11 @@ import (
 )
 
 func infoOf(t *testing.T, text string) podinfo.Pod {
-	var pod podJSON
+	var pod Pod
 	if err := json.Unmarshal([]byte(text), &pod); err != nil {
 		t.Fatal(err)
 	}
-	return pod.info()
+	return pod.Info()
 }
 
 func TestOwnersAreReadFromTheNamesThatControllersGive(t *testing.T) {

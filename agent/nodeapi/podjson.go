@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// podJSON is the few fields of a Pod that the agent decodes. It is never changed afterwards.
-type podJSON struct {
+// Pod is the few fields of a Pod that the agent decodes. It is never changed afterwards.
+type Pod struct {
 	metav1.TypeMeta
 	Metadata struct {
 		UID             string `json:"uid"`
@@ -55,12 +55,12 @@ type containerStateJSON struct {
 }
 
 // GetObjectMeta gives the reflector the version to go on from.
-func (p *podJSON) GetObjectMeta() metav1.Object {
+func (p *Pod) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{ResourceVersion: p.Metadata.ResourceVersion}
 }
 
 // DeepCopyObject implements runtime.Object.
-func (p *podJSON) DeepCopyObject() runtime.Object {
+func (p *Pod) DeepCopyObject() runtime.Object {
 	clone := *p
 	clone.Status.ContainerStatuses = slices.Clone(p.Status.ContainerStatuses)
 	clone.Status.InitContainerStatuses = slices.Clone(p.Status.InitContainerStatuses)
@@ -68,36 +68,25 @@ func (p *podJSON) DeepCopyObject() runtime.Object {
 	return &clone
 }
 
-type podListJSON struct {
+// PodList is the answer to a listing.
+type PodList struct {
 	metav1.TypeMeta
 	metav1.ListMeta
-	Items []*podJSON
+	Items []*Pod
 }
 
 // DeepCopyObject implements runtime.Object.
-func (l *podListJSON) DeepCopyObject() runtime.Object {
-	clone := &podListJSON{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
+func (l *PodList) DeepCopyObject() runtime.Object {
+	clone := &PodList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, pod := range l.Items {
-		clone.Items = append(clone.Items, pod.DeepCopyObject().(*podJSON))
+		clone.Items = append(clone.Items, pod.DeepCopyObject().(*Pod))
 	}
 	return clone
 }
 
-// pods returns nil for no list.
-func (l *podListJSON) pods() Pods {
-	if l == nil {
-		return nil
-	}
-	pods := Pods{}
-	for _, pod := range l.Items {
-		pods.add(pod)
-	}
-	return pods
-}
-
 // decodePodList reads one pod at a time. The REST client would hold the whole answer, which can be megabytes.
-func decodePodList(body io.Reader) (*podListJSON, error) {
-	list, decoder := &podListJSON{}, json.NewDecoder(body)
+func decodePodList(body io.Reader) (*PodList, error) {
+	list, decoder := &PodList{}, json.NewDecoder(body)
 	_, err := decoder.Token()
 	for err == nil && decoder.More() {
 		var key json.Token
@@ -125,12 +114,12 @@ func decodePodList(body io.Reader) (*podListJSON, error) {
 	return list, nil
 }
 
-func decodePods(decoder *json.Decoder) (pods []*podJSON, err error) {
+func decodePods(decoder *json.Decoder) (pods []*Pod, err error) {
 	if open, err := decoder.Token(); err != nil || open == nil {
 		return nil, err
 	}
 	for decoder.More() {
-		pod := &podJSON{}
+		pod := &Pod{}
 		if err := decoder.Decode(pod); err != nil {
 			return nil, err
 		}

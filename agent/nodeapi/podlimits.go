@@ -11,9 +11,6 @@ import (
 	"github.com/sweepd/sweepd/internal/config/limits"
 )
 
-// PodLimits have what each of the node's pods says about its logs.
-type PodLimits = map[cri.Pod]limits.Pod
-
 // annotationsJSON keeps the few annotations that the agent reads. A pod can have 256 KiB of others.
 type annotationsJSON struct {
 	DefaultContainer, Mirror, Hash string
@@ -51,8 +48,8 @@ func (c containerJSON) storageLimit() int64 {
 	return 0
 }
 
-// name is the pod's in the runtime. It has the namespace, so a pod that claims to be a mirror cannot speak for another's.
-func (p *podJSON) name() cri.Pod {
+// Name is the pod's in the runtime. It has the namespace, so a pod that claims to be a mirror cannot speak for another's.
+func (p *Pod) Name() cri.Pod {
 	meta := p.Metadata
 	pod := cri.Pod{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID}
 	if meta.Annotations.Mirror != "" {
@@ -61,8 +58,9 @@ func (p *podJSON) name() cri.Pod {
 	return pod
 }
 
-// limits adds the pod's limit up as the kubelet does: the most that the containers which run together have.
-func (p *podJSON) limits() limits.Pod {
+// Limits returns what the pod says about its logs.
+// It adds the pod's limit up as the kubelet does: the most that the containers which run together have.
+func (p *Pod) Limits() limits.Pod {
 	pod := limits.Pod{Annotations: p.Metadata.Annotations.log}
 	var together int64
 	for _, c := range p.Spec.InitContainers {

@@ -1,67 +1,63 @@
 package nodeapi
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/cri"
 )
 
-// PodStatus is all that the agent keeps of what the API server says of a pod.
-type PodStatus struct {
-	// APIUID is the UID of the API's object, which for a static pod is its mirror.
-	APIUID string
-	// ContainerIDs are the runs that its status names, current and previous.
-	ContainerIDs []string
-}
-
-// Pods are keyed by the UID of cri.Pod. A nil Pods means that nothing is known.
-type Pods map[string]PodStatus
-
-func (pods Pods) add(p *podJSON) {
-	pod := PodStatus{APIUID: p.Metadata.UID}
-	all := slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses, p.Status.EphemeralContainerStatuses)
-	for _, status := range all {
-		uris := []string{status.ContainerID, status.State.Terminated.ContainerID, status.LastState.Terminated.ContainerID}
-		for _, uri := range uris {
-			if _, id, _ := strings.Cut(uri, "://"); id != "" && !slices.Contains(pod.ContainerIDs, id) {
-				pod.ContainerIDs = append(pod.ContainerIDs, id)
+// ContainerIDs returns the runs that the pod's status names, current and previous.
+func (p *Pod) ContainerIDs() (ids []string) {
+	for _, status := range slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses, p.Status.EphemeralContainerStatuses) {
+		for _, uri := range []string{status.ContainerID, status.State.Terminated.ContainerID, status.LastState.Terminated.ContainerID} {
+			if _, id, _ := strings.Cut(uri, "://"); id != "" && !slices.Contains(ids, id) {
+				ids = append(ids, id)
 			}
 		}
 	}
-	// Always under its own UID too, since anyone can write the annotations.
-	pods[p.Metadata.UID] = pod
-	if annotations := p.Metadata.Annotations; annotations.Mirror != "" {
-		pods[cmp.Or(annotations.Hash, annotations.Mirror)] = pod
-	}
+	return ids
 }
 
-// remove leaves a key that has since passed to a newer mirror.
-func (pods Pods) remove(p *podJSON) {
-	maps.DeleteFunc(pods, func(_ string, pod PodStatus) bool { return pod.APIUID == p.Metadata.UID })
-}
-
-// ListPods reads the node's pods as they are now.
-func (c *Client) ListPods(ctx context.Context) (Pods, error) {
+// ListPods reads the node's pods, and fails if the cluster has no such node. It asks for no pages, since a node has few pods.
+func (c *Client) ListPods(ctx context.Context, resourceVersion string) (*PodList, error) {
 	if _, err := c.nodeUID(ctx); err != nil {
 		return nil, err
 	}
-	list, err := listPods(ctx, c.onThisNode(c.request(http.MethodGet)))
-	return list.pods(), c.problems.track(ctx, "pods", err)
+	list, err := listPods(ctx, c.onThisNode(c.request(http.MethodGet)).Param("resourceVersion", resourceVersion))
+	if err != nil {
+		return nil, c.problems.track(ctx, "pods", err)
+	}
+	return list, nil
+}
+
+// WatchPods watches the node's pods. The objects of its events are *Pod.
+func (c *Client) WatchPods(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	op := operation{"watch", "pods"}
+	changes, err := c.onThisNode(c.watches.Get()).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", options.ResourceVersion).
+		Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10)).
+		Watch(withOperation(ctx, op))
+	if codeOf(err) == http.StatusGone {
+		return nil, err // A new listing mends it.
+	}
+	return changes, c.problems.track(ctx, "pods", op.wrap(err))
 }
 
 // PodsNamedLike reads, past every cache, the pod of that name on whichever node.
 // It lists, since an empty list says "no such pod" and a 404 could be any proxy's.
-func (c *Client) PodsNamedLike(ctx context.Context, pod cri.Pod) (Pods, error) {
-	list, err := listPods(ctx, selectPods(c.request(http.MethodGet).Namespace(pod.Namespace), "metadata.name", pod.Name))
-	return list.pods(), err
+func (c *Client) PodsNamedLike(ctx context.Context, pod cri.Pod) (*PodList, error) {
+	return listPods(ctx, selectPods(c.request(http.MethodGet).Namespace(pod.Namespace), "metadata.name", pod.Name))
 }
 
 func (c *Client) onThisNode(request *rest.Request) *rest.Request {
@@ -72,7 +68,7 @@ func selectPods(request *rest.Request, field, value string) *rest.Request {
 	return request.Resource("pods").Param("fieldSelector", fields.OneTermEqualSelector(field, value).String())
 }
 
-func listPods(ctx context.Context, request *rest.Request) (*podListJSON, error) {
+func listPods(ctx context.Context, request *rest.Request) (*PodList, error) {
 	op := operation{"list", "pods"}
 	body, err := request.Stream(withOperation(ctx, op))
 	if err != nil {

@@ -41,8 +41,12 @@ type problems struct {
 	reasons map[string]string
 }
 
-func newProblems(log *slog.Logger, gauge *prometheus.GaugeVec) *problems {
-	return &problems{log: log, gauge: gauge, reasons: map[string]string{}}
+// ForgetProblems is for when requests stop, so that none can show that a problem has ended.
+func (c *Client) ForgetProblems() {
+	c.problems.mu.Lock()
+	defer c.problems.mu.Unlock()
+	clear(c.problems.reasons)
+	c.problems.gauge.Reset()
 }
 
 // track returns err. It logs a resource's problem when it starts and when it ends, and not in between.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/cri"
@@ -33,16 +34,15 @@ func TestEveryRequestHonoursRetryAfter(t *testing.T) {
 			return err
 		},
 		{"create", "events"}: func(ctx context.Context, c *Client) error {
-			return c.CreateEvent(ctx, gc.Event{Reason: "Test"}, time.Now())
+			return c.createEvent(ctx, gc.Event{Reason: "Test"}, time.Now())
 		},
 		{"create", reports}: func(ctx context.Context, c *Client) error { return c.SaveReport(ctx, &Report{}) },
 		{"watch", "pods"}: func(ctx context.Context, c *Client) error {
-			watch := NewPodWatch(c, nil)
-			go watch.Run(ctx)
-			for watch.Pods() == nil && ctx.Err() == nil {
-				time.Sleep(10 * time.Millisecond)
+			changes, err := c.WatchPods(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(60))})
+			if err == nil {
+				changes.Stop()
 			}
-			return ctx.Err()
+			return err
 		},
 	}
 	var all sync.WaitGroup

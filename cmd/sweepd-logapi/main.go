@@ -11,7 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/internal/logging"
+	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/internal/version"
 	"github.com/sweepd/sweepd/logapi/server"
 )
@@ -36,7 +36,7 @@ func newCommand() *cobra.Command {
 		if options.MaxStreams < 1 {
 			return cli.Usage(errors.New("--max-streams must be 1 or more"))
 		}
-		sink := logging.New(command.ErrOrStderr())
+		sink := daemon.NewLogSink(command.ErrOrStderr())
 		klog.SetSlogLogger(sink.LibraryLogger())
 		options.Log = sink.Logger()
 		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}

@@ -1,17 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"log/slog"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/agent/doctor"
-	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/cri"
 )
 
 func doctorCommand() *cobra.Command {
@@ -24,7 +18,11 @@ func doctorCommand() *cobra.Command {
 	}
 	flags, output := addNodeFlags(command), cli.AddOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		report, err := examine(command.Context(), flags)
+		node := flags.open()
+		if node.AccessError != nil {
+			return cli.Usage(node.AccessError)
+		}
+		report, err := node.Examine(command.Context())
 		if err != nil {
 			return err
 		}
@@ -39,30 +37,4 @@ func doctorCommand() *cobra.Command {
 		return err
 	}
 	return command
-}
-
-func examine(ctx context.Context, flags *nodeFlags) (doctor.Report, error) {
-	settings, rejection, err := flags.source().Salvage()
-	if err != nil {
-		return doctor.Report{}, err
-	}
-	member, err := flags.membership()
-	if err != nil {
-		return doctor.Report{}, err
-	}
-	runtime, err := cri.New(cri.Options{Endpoint: settings.ContainerRuntimeEndpoint})
-	if err != nil {
-		return doctor.Report{}, err
-	}
-	defer runtime.Close()
-
-	node := doctor.Node{
-		Settings: settings, Rejection: rejection, Runtime: runtime,
-		Kubelet: flags.askKubelet(ctx), LinksDir: linksDir, Now: time.Now(),
-	}
-	if member.api != nil {
-		node.API, node.APIFailure = nodeapi.New(member.api, member.nodeName, slog.New(slog.DiscardHandler), nodeapi.NewMetrics(nil))
-	}
-	report := doctor.Examine(ctx, node)
-	return report, ctx.Err() // After an interrupt, the findings would blame the node for it.
 }

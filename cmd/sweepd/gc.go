@@ -10,15 +10,15 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/sweepd/sweepd/agent"
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/gc/node"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/internal/logging"
+	"github.com/sweepd/sweepd/internal/daemon"
 )
 
 func gcCommand() *cobra.Command {
@@ -45,37 +45,46 @@ func gcCommand() *cobra.Command {
 	return command
 }
 
-func inspect(command *cobra.Command, flags *nodeFlags) ([]node.Finding, error) {
-	settings, err := flags.source().Load()
-	if err != nil {
-		return nil, err
-	}
-	member, err := flags.membership()
-	if err != nil {
-		return nil, err
-	}
-	if member.api == nil {
+// finding is an entry of `sweepd gc --dry-run -o json`. Its keys are a promise.
+type finding struct {
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Pod       string    `json:"pod,omitempty"`
+	Name      string    `json:"name"`
+	Bytes     int64     `json:"bytes"`
+	Since     time.Time `json:"since,omitzero"`
+	Delete    bool      `json:"delete"`
+	Reason    string    `json:"reason"`
+}
+
+func inspect(command *cobra.Command, flags *nodeFlags) ([]finding, error) {
+	node := agent.Open(flags.source(), flags.access, daemon.NewLogSink(command.ErrOrStderr()).Logger(), prometheus.NewRegistry())
+	switch err := node.APIError(); {
+	case node.AccessError != nil:
+		return nil, cli.Usage(node.AccessError)
+	case errors.Is(err, agent.ErrNoAPIServer):
 		command.PrintErrln("sweepd: with no --kubeconfig, KUBECONFIG or service account, no pod is taken for gone")
-	}
-	client, err := cri.New(cri.Options{Endpoint: settings.ContainerRuntimeEndpoint})
-	if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	defer client.Close()
-	collector, err := node.New(member.collectorOptions(settings, client, logging.New(command.ErrOrStderr()).Logger()))
-	if err != nil {
-		return nil, err
+	items, err := node.Leftovers(command.Context())
+	findings := []finding{}
+	for _, item := range items {
+		findings = append(findings, finding{
+			Kind: item.Kind, Namespace: item.Pod.Namespace, Pod: item.Pod.Name, Name: item.Name,
+			Bytes: item.Bytes, Since: item.Since, Delete: item.Delete, Reason: item.Reason,
+		})
 	}
-	return collector.Inspect(command.Context())
+	return findings, err
 }
 
 // writeFindings puts what would go first.
-func writeFindings(out io.Writer, findings []node.Finding, now time.Time) error {
+func writeFindings(out io.Writer, findings []finding, now time.Time) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ACTION\tREASON\tKIND\tPOD\tSIZE\tAGE\tNAME")
 	var totals []string
 	for _, action := range []string{"remove", "keep"} {
-		chosen := slices.DeleteFunc(slices.Clone(findings), func(f node.Finding) bool { return f.Delete != (action == "remove") })
+		chosen := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return f.Delete != (action == "remove") })
 		var bytes units.Size
 		for _, f := range chosen {
 			bytes += units.Size(f.Bytes)

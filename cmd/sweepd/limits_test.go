@@ -15,9 +15,12 @@ import (
 
 // kubeconfigOfAnOutage returns the flag for an API server that answers every request with 503.
 func kubeconfigOfAnOutage(h *host) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}))
+	return kubeconfigOf(h, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+}
+
+// kubeconfigOf returns the flag for an API server with those answers.
+func kubeconfigOf(h *host, answer http.HandlerFunc) string {
+	server := httptest.NewServer(answer)
 	h.Cleanup(server.Close)
 	path := filepath.Join(h.dir, "kubeconfig")
 	program.Must(h, os.WriteFile(path, fmt.Appendf(nil, `
@@ -69,4 +72,29 @@ func TestStatusShowsThatTheLimitsAreUnknown(t *testing.T) {
 	if !strings.Contains(status, "containerLogMaxSize unknown, containerLogMaxFiles unknown: ") || !strings.Contains(status, "Ki/?") {
 		t.Error(status)
 	}
+}
+
+func TestAPodsLimitsAreLiveWithoutCollectionAndReports(t *testing.T) {
+	h := newHost(t, "containerLogMaxSize: 10Mi\ncontainerLogMaxFiles: 5\ngc: {interval: 0s}\nreport: {interval: 0s}")
+	c := h.runtime.Run(embedded.Spec{Pod: "web"})
+	annotated := make(chan struct{})
+	kubeconfig := kubeconfigOf(h, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if !r.URL.Query().Has("watch") {
+			fmt.Fprint(w, `{"kind": "PodList"}`)
+			return
+		}
+		select {
+		case <-annotated:
+			fmt.Fprint(w, `{"type": "MODIFIED", "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {
+				"namespace": "default", "name": "web", "uid": "uid-web", "annotations": {"sweepd.io/log-max-size": "256Ki"}}}}`)
+			w.(http.Flusher).Flush()
+		case <-r.Context().Done():
+		}
+		<-r.Context().Done()
+	})
+	agent := h.agent(kubeconfig)
+	agent.AwaitMetric(1, "sweepd_agent_active")
+	close(annotated)
+	c.Fill(t, 256<<10, 1)
 }

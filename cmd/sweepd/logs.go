@@ -10,18 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/agent/readslot"
+	"github.com/sweepd/sweepd/agent"
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cmd/internal/query"
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logapi/printer"
-	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/history"
-	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 type logsFlags struct {
@@ -87,11 +84,12 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 	}
 	// In a pod, the command counts toward the agent's memory limit.
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-		if err := readslot.Take(command.Context(), readslot.InPod, func() { makeRoom(command) }); err != nil {
+		if err := agent.TakeReadSlot(command.Context(), agent.PodReadSlots, func() { makeRoom(command) }); err != nil {
 			return err
 		}
 	}
-	settings, err := f.node.settingsForReading(command)
+	host := f.node.open()
+	settings, err := settingsForReading(command, host)
 	if err != nil {
 		return err
 	}
@@ -101,11 +99,11 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 	}
 	defer client.Close()
 
-	records := f.node.podRecords(command.Context(), settings)
-	node := localNode(settings, f.node.nodeName, records, client)
+	records := host.Records(command.Context(), settings)
+	node := agent.LogNode(settings, f.node.access.NodeName, records, client)
 	if selection.Namespace != "" && selection.Pod != "" && selection.Labels == "" && !q.AllContainers {
 		return f.lines.PrintWith(q, func(ctx context.Context, out *printer.Printer) error {
-			return f.printContainer(ctx, node, runs{client}, q, out, query.Notes(command))
+			return f.printContainer(ctx, node, agent.Runs{Runtime: client}, q, out, query.Notes(command))
 		})
 	}
 	if err := records.Failure(); err != nil && selection.NeedsRecord() {
@@ -117,21 +115,11 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 // makeRoom ends the program at once, since it may be stuck in a write that nobody reads.
 func makeRoom(command *cobra.Command) {
 	time.AfterFunc(100*time.Millisecond, func() { os.Exit(1) })
-	command.PrintErrf("sweepd: ended for a newer reader, since the agent's pod has memory for only %d; kubectl sweepd logs serves more\n", readslot.Count)
-}
-
-func localNode(settings config.Agent, name string, records lognode.Records, client *cri.Client) lognode.Node {
-	return lognode.Node{
-		Name:       name,
-		Files:      history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)},
-		Records:    records,
-		ArchiveTTL: settings.LongestArchiveTTL(),
-		Exited:     runs{client}.exited,
-	}
+	command.PrintErrf("sweepd: ended for a newer reader, since the agent's pod has memory for only %d; kubectl sweepd logs serves more\n", agent.ReadSlots)
 }
 
 // printContainer prints one container of a named pod. That takes no record, and so works without an API server.
-func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker runs, q merge.Query, out *printer.Printer, note func(string)) error {
+func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker agent.Runs, q merge.Query, out *printer.Printer, note func(string)) error {
 	found, err := findRuns(ctx, node, asker, q, note)
 	if err != nil {
 		if _, isChoice := errors.AsType[history.ChoiceError](err); isChoice {
@@ -146,7 +134,7 @@ func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker
 	if err != nil {
 		return err
 	}
-	options.Timestamps, options.Follow, options.Exited, options.Warn = out.NeedsTimes(), q.Follow, asker.exited, note
+	options.Timestamps, options.Follow, options.Exited, options.Warn = out.NeedsTimes(), q.Follow, asker.Exited, note
 	options.Gap = note
 	options.Dropped = func(run history.Run, before time.Time) {
 		note(fmt.Sprintf("%s: a limit has dropped the lines of run %d from before %s", run.Container, run.Attempt, before.UTC().Format(time.RFC3339)))
@@ -161,11 +149,11 @@ func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker
 }
 
 // findRuns takes the container that kubectl would, if there is a choice and the pod's record tells it.
-func findRuns(ctx context.Context, node lognode.Node, asker runs, q merge.Query, note func(string)) ([]history.Run, error) {
+func findRuns(ctx context.Context, node lognode.Node, asker agent.Runs, q merge.Query, note func(string)) ([]history.Run, error) {
 	return node.Files.Find(history.Query{
 		Namespace: q.Selection.Namespace, Pod: q.Selection.Pod, UID: q.UID, Container: q.Container,
 		Previous: q.Previous, AllRuns: q.AllRuns, Attempt: q.Attempt,
-		AwaitsRestart:    func(run history.Run) bool { return asker.awaitsRestart(ctx, run) },
+		AwaitsRestart:    func(run history.Run) bool { return asker.AwaitsRestart(ctx, run) },
 		DefaultContainer: node.DefaultContainer,
 	}, note)
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"log/slog"
 	"os"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
+	"github.com/sweepd/sweepd/agent"
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/internal/config"
 )
@@ -15,10 +18,8 @@ const podConfig = "/etc/sweepd/config.yaml"
 
 // nodeFlags are those of every command that reads the node.
 type nodeFlags struct {
-	source         func() config.Source[config.Agent]
-	kubeconfig     string
-	nodeName       string
-	kubeletAccount string
+	source func() config.Source[config.Agent]
+	access agent.Access
 }
 
 func addNodeFlags(command *cobra.Command) *nodeFlags {
@@ -32,22 +33,21 @@ func addNodeFlags(command *cobra.Command) *nodeFlags {
 		setting("container-log-monitor-interval", "containerLogMonitorInterval", "`DURATION` between listings of the containers"),
 		setting("container-runtime-endpoint", "containerRuntimeEndpoint", "the runtime's `SOCKET`"),
 	)}
-	plain, labels := flags.source, &nodeLabels{read: flags.readNode}
-	flags.source = func() config.Source[config.Agent] {
-		source := plain()
-		source.NodeLabels = labels.get
-		return source
-	}
-	command.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "`FILE` for reaching the API server (default $KUBECONFIG, else the pod's service account)")
-	command.Flags().StringVar(&flags.nodeName, "node-name", os.Getenv("NODE_NAME"), "`NAME` of this Node (default $NODE_NAME)")
-	command.Flags().StringVar(&flags.kubeletAccount, "kubelet-service-account", os.Getenv("KUBELET_SERVICE_ACCOUNT"),
+	command.Flags().StringVar(&flags.access.Kubeconfig, "kubeconfig", "", "`FILE` for reaching the API server (default $KUBECONFIG, else the pod's service account)")
+	command.Flags().StringVar(&flags.access.NodeName, "node-name", os.Getenv("NODE_NAME"), "`NAME` of this Node (default $NODE_NAME)")
+	command.Flags().StringVar(&flags.access.KubeletAccount, "kubelet-service-account", os.Getenv("KUBELET_SERVICE_ACCOUNT"),
 		"`NAMESPACE/NAME` of the account whose token is sent to the kubelet (default $KUBELET_SERVICE_ACCOUNT)")
 	return flags
 }
 
+// open is for a command that says itself what goes wrong.
+func (f *nodeFlags) open() *agent.Node {
+	return agent.Open(f.source(), f.access, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+}
+
 // settingsForReading works beside an agent that has rejected its file, which is when the logs are most needed.
-func (f *nodeFlags) settingsForReading(command *cobra.Command) (config.Agent, error) {
-	settings, rejection, err := f.source().Salvage()
+func settingsForReading(command *cobra.Command, node *agent.Node) (config.Agent, error) {
+	settings, rejection, err := node.Source.Salvage()
 	if rejection != nil {
 		command.PrintErrf("sweepd: bad configuration; the defaults stand in for what is wrong, and a running agent keeps its older settings:\n  %s\n",
 			strings.ReplaceAll(rejection.Error(), "\n", "\n  "))

@@ -150,18 +150,17 @@ func TestStatus(t *testing.T) {
 func TestStatusShowsTheReadersAndTheLimitThatTheAgentHas(t *testing.T) {
 	h := newHost(t, "containerLogMaxSize: 64Ki")
 	c := h.runtime.Run(embedded.Spec{Pod: "web"})
-	agent := h.agent("")
+	h.agent("")
 	h.fill(c, 1)
 	reader, err := os.Open(c.Path)
 	program.Must(t, err)
 	defer reader.Close()
 	c.Print(1000)
 
-	// The agent's own file lets it choose its port. This one also lacks its limit.
+	// This file lacks the agent's limit.
 	asking := *h
 	asking.config = filepath.Join(h.dir, "asking.yaml")
-	settings := h.runtime.Settings() + "metricsBindAddress: " + strings.TrimPrefix(agent.URL(), "http://")
-	program.Must(t, os.WriteFile(asking.config, fmt.Appendf(nil, "%s\narchive: {dir: %s}", settings, h.archive), 0o600))
+	program.Must(t, os.WriteFile(asking.config, fmt.Appendf(nil, "%s\narchive: {dir: %s}", h.runtime.Settings(), h.archive), 0o600))
 	program.Eventually(t, time.Minute, func() error {
 		c.Print(100)
 		if table, _ := asking.run(0, "status"); !strings.Contains(table, "  1,lagging\n") || !strings.Contains(table, "/64Ki ") {

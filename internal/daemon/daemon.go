@@ -15,7 +15,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sweepd/sweepd/internal/config"
-	"github.com/sweepd/sweepd/internal/logging"
 	"github.com/sweepd/sweepd/internal/version"
 )
 
@@ -45,7 +44,7 @@ type Daemon struct {
 	Log      *slog.Logger
 	Registry *prometheus.Registry
 
-	sink     *logging.Sink
+	sink     *LogSink
 	service  atomic.Pointer[Service]
 	reloads  *prometheus.CounterVec
 	accepted prometheus.Gauge
@@ -55,7 +54,7 @@ type Daemon struct {
 
 // New returns a daemon that logs to out, and routes client-go's log there too.
 func New(out io.Writer) *Daemon {
-	sink, registry := logging.New(out), prometheus.NewRegistry()
+	sink, registry := NewLogSink(out), prometheus.NewRegistry()
 	klog.SetSlogLogger(sink.LibraryLogger())
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(registry)

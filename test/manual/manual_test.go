@@ -117,7 +117,7 @@ func TestEveryAlertHasARunbookEntryAndACase(t *testing.T) {
 
 func TestEveryReasonOfTheNodesCollectorIsExplained(t *testing.T) {
 	page := Page(t, "node-collection.md")
-	for reason := range find(t, `(?m)^\t\w+ += "(\w+)"$`, "gc/node/internal/judge/item.go", "gc/node/internal/report/report.go") {
+	for reason := range find(t, `(?m)^\t\w+ += "(\w+)"$`, "gc/node/item.go", "agent/report/report.go") {
 		if !strings.Contains(page, "`"+reason+"`") {
 			t.Errorf("docs/node-collection.md lacks %s", reason)
 		}

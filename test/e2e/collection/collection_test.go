@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/sweepd/sweepd/agent/nodeapi"
-	"github.com/sweepd/sweepd/gc/node"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
@@ -119,10 +118,15 @@ func dryRun(t *testing.T, agent chart.Pod) {
 	})
 	awaitPasses(t, agent, 3)
 
-	var findings []node.Finding
+	type finding struct {
+		Kind, Pod, Name, Reason string
+		Bytes                   int64
+		Delete                  bool
+	}
+	var findings []finding
 	program.Must(t, json.Unmarshal([]byte(program.Run(t, program.Build(t, "cmd/sweepd"), "gc", "--dry-run", "-o", "json",
 		"--config", cluster.Settings(t, "gc: {minAge: 1s}"))), &findings))
-	going := slices.DeleteFunc(findings, func(f node.Finding) bool { return !f.Delete || f.Pod == "crashing" })
+	going := slices.DeleteFunc(findings, func(f finding) bool { return !f.Delete || f.Pod == "crashing" })
 	if len(going) != 12 || going[2].Kind != "LogDirectory" || going[2].Bytes == 0 {
 		t.Errorf("sweepd gc would remove %+v", going)
 	}

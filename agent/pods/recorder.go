@@ -1,0 +1,197 @@
+package pods
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/agent/nodeapi"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
+)
+
+// RecorderOptions are what a Recorder needs.
+type RecorderOptions struct {
+	Watch         *Watch
+	Logs, Archive logdir.Root
+	Store         podinfo.Store
+	// TTL is the archive's. With zero, nothing is written or removed.
+	TTL time.Duration
+	// ReadsJobs is set if the agent may get Jobs.
+	ReadsJobs bool
+	Log       *slog.Logger
+}
+
+// Recorder answers for the records of the node's pods, and saves them in the archive. It is safe for concurrent use.
+type Recorder struct {
+	options RecorderOptions
+	// synced is closed once the pods have been listed.
+	synced     chan struct{}
+	markSynced func()
+	changed    chan struct{}
+
+	mu   sync.Mutex
+	pods map[podinfo.Key]podinfo.Pod
+	// unsaved has the pods that have changed, and ownerless those whose Job has yet to be asked for its owner.
+	unsaved, ownerless map[podinfo.Key]bool
+}
+
+// NewRecorder returns a recorder that knows only the store until it is run.
+func NewRecorder(options RecorderOptions) *Recorder {
+	synced := make(chan struct{})
+	return &Recorder{
+		options: options, synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }), changed: make(chan struct{}, 1),
+		pods: map[podinfo.Key]podinfo.Pod{}, unsaved: map[podinfo.Key]bool{}, ownerless: map[podinfo.Key]bool{},
+	}
+}
+
+// Synced is closed once the recorder knows the node's pods.
+func (r *Recorder) Synced() <-chan struct{} { return r.synced }
+
+// Run follows the node's pods until ctx ends.
+func (r *Recorder) Run(ctx context.Context) {
+	r.options.Watch.sendRecordsTo(r)
+	ticker := time.NewTicker(time.Minute)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-r.changed:
+		case now := <-ticker.C:
+			r.prune(now)
+		}
+		r.save()
+		r.askJobs(ctx)
+	}
+	r.options.Watch.sendRecordsTo(nil)
+	r.save()
+}
+
+// Load returns a pod's record, or fails with fs.ErrNotExist.
+func (r *Recorder) Load(key podinfo.Key) (podinfo.Pod, error) {
+	r.mu.Lock()
+	pod, known := r.pods[key]
+	r.mu.Unlock()
+	if known {
+		return pod, nil
+	}
+	return r.options.Store.Load(key)
+}
+
+// Keys lists the pods that have a record. Some may come twice.
+func (r *Recorder) Keys() ([]podinfo.Key, error) {
+	keys, err := r.options.Store.Keys()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.AppendSeq(keys, maps.Keys(r.pods)), err
+}
+
+func (r *Recorder) set(pod podinfo.Pod) {
+	key := pod.Key()
+	stored, _ := r.Load(key) // A pod that is new has no record, and a damaged one is replaced.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	earlier, known := r.pods[key]
+	if !known {
+		earlier = stored
+	}
+	pod = pod.WithEarlier(earlier)
+	r.pods[key] = pod
+	if r.options.ReadsJobs && !known && len(pod.Owners) == 1 && pod.Owners[0].Kind == "Job" {
+		r.ownerless[key] = true
+	} else if reflect.DeepEqual(pod, earlier) {
+		return
+	}
+	r.touch(key)
+}
+
+// touch needs the lock.
+func (r *Recorder) touch(key podinfo.Key) {
+	r.unsaved[key] = true
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Recorder) delete(pod podinfo.Pod) {
+	pod.Deleted = time.Now().UTC().Truncate(time.Second)
+	r.set(pod)
+}
+
+// replace takes all the pods, at first and after the watch has missed changes.
+func (r *Recorder) replace(pods []podinfo.Pod) {
+	r.mu.Lock()
+	gone := maps.Clone(r.pods)
+	r.mu.Unlock()
+	for _, pod := range pods {
+		r.set(pod)
+		delete(gone, pod.Key())
+	}
+	for _, pod := range gone {
+		if pod.Deleted.IsZero() {
+			r.delete(pod)
+		}
+	}
+	r.markSynced()
+}
+
+// take empties a set of pods.
+func (r *Recorder) take(set map[podinfo.Key]bool) (pods []podinfo.Pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key := range set {
+		if pod, known := r.pods[key]; known {
+			pods = append(pods, pod)
+		}
+	}
+	clear(set)
+	return pods
+}
+
+// putBack leaves a pod for the next pass.
+func (r *Recorder) putBack(set map[podinfo.Key]bool, key podinfo.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	set[key] = true
+}
+
+func (r *Recorder) save() {
+	for _, pod := range r.take(r.unsaved) {
+		if r.options.TTL == 0 {
+			continue
+		}
+		if err := r.options.Store.Save(pod); err != nil {
+			r.options.Log.Warn("could not record a pod's labels, owners and exit codes in the archive", "err", err)
+			r.putBack(r.unsaved, pod.Key())
+		}
+	}
+}
+
+// askJobs finds the CronJob of a Job whose name does not tell it, as when it was started by hand or is a retry.
+func (r *Recorder) askJobs(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // Records wait to be saved meanwhile.
+	defer cancel()
+	for _, pod := range r.take(r.ownerless) {
+		owners, err := r.options.Watch.api.JobOwners(ctx, pod.Namespace, pod.Owners[0].Name)
+		if err != nil && !nodeapi.IsRefusal(err) {
+			r.putBack(r.ownerless, pod.Key())
+		}
+		if len(owners) > 0 {
+			r.setOwners(pod.Key(), slices.Concat(pod.Owners[:1], owners))
+		}
+	}
+}
+
+func (r *Recorder) setOwners(key podinfo.Key, owners []podinfo.Owner) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pod := r.pods[key]
+	pod.Owners = owners
+	r.pods[key] = pod
+	r.touch(key)
+}

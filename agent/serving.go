@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/sweepd/sweepd/agent/pods"
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/logapi"
+	lognode "github.com/sweepd/sweepd/logapi/node"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
+)
+
+// LogAPI says where the agent answers the log API. Without an IP it does not.
+type LogAPI struct {
+	IP   netip.Addr
+	Port uint16
+	// MaxStreams is how many containers may be read at once.
+	MaxStreams int
+}
+
+// servingInputs are all that the records and the endpoint depend on, so other changes of the settings interrupt no reader.
+type servingInputs struct {
+	archiveDir string
+	// ttl is zero if no record is saved.
+	ttl     time.Duration
+	runtime *cri.Client
+}
+
+func newServingInputs(settings config.Agent, runtime *cri.Client) servingInputs {
+	inputs := servingInputs{archiveDir: settings.Archive.Dir, runtime: runtime}
+	if !settings.ObserveOnly {
+		inputs.ttl = settings.LongestArchiveTTL()
+	}
+	return inputs
+}
+
+// recordAndServe records the node's pods, and answers the log API. Its failures are logged, and never end the agent.
+func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings config.Agent) {
+	serves := s.logAPI.IP.IsValid()
+	if serves && s.api == nil {
+		s.log.Error("the log API cannot be served without an API server")
+	}
+	if s.api == nil || in.ttl == 0 && !serves {
+		return
+	}
+	records := pods.NewRecorder(pods.RecorderOptions{
+		Watch: s.watch, Logs: logdir.Root{Path: s.logsDir}, Archive: archive.At(in.archiveDir).Root, Store: podinfo.At(in.archiveDir),
+		TTL: in.ttl, ReadsJobs: serves, Log: s.log,
+	})
+	var recording sync.WaitGroup
+	defer recording.Wait()
+	recording.Go(func() { records.Run(ctx) })
+	if !serves {
+		return
+	}
+	// Before then, a selector would miss the running pods in silence.
+	select {
+	case <-records.Synced():
+	case <-ctx.Done():
+		return
+	}
+
+	logs := LogNode(settings, s.Name, records, in.runtime)
+	logs.ArchiveTTL, logs.Rates = in.ttl, s.rates
+	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: logs.Files.Logs, Archive: logs.Files.Archive, Storage: in.runtime.Storage})
+	endpoint, err := lognode.NewEndpoint(lognode.EndpointOptions{
+		Node: logs, MaxStreams: s.logAPI.MaxStreams, Log: s.log, Examine: s.findings, MeasureDisk: meter.Measure,
+		Trusted: func(ctx context.Context) ([]byte, error) { return s.api.APIServiceCA(ctx, logapi.APIService) },
+	})
+	if err != nil {
+		s.log.Error("could not serve the log API", "err", err)
+		return
+	}
+	endpoint.Run(ctx, netip.AddrPortFrom(s.logAPI.IP, s.logAPI.Port), s.api.AnnotateReport)
+}
+
+// LogNode returns the node's logs, as `sweepd logs` and the log API read them.
+func LogNode(settings config.Agent, name string, records lognode.Records, runtime *cri.Client) lognode.Node {
+	return lognode.Node{
+		Name:       name,
+		Files:      history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)},
+		Records:    records,
+		ArchiveTTL: settings.LongestArchiveTTL(),
+		Exited:     Runs{runtime}.Exited,
+	}
+}
+
+func (s *service) rates() map[logdir.Container]lognode.Rate {
+	rates := map[logdir.Container]lognode.Rate{}
+	for _, c := range s.rotator.Load().Status().Containers {
+		rates[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Rate{BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud}
+	}
+	return rates
+}
+
+func (n *Node) findings(ctx context.Context) (findings []logapi.Finding, err error) {
+	report, err := n.Examine(ctx)
+	for _, found := range report.Findings {
+		findings = append(findings, logapi.Finding{Check: found.Check, Severity: string(found.Severity), Message: found.Message, Remedy: found.Remedy})
+	}
+	return findings, err
+}
