@@ -12,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/logapi"
 	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
-	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
@@ -67,7 +66,7 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 		return
 	}
 
-	logs := LogNode(settings, s.Name, records, in.runtime)
+	logs := lognode.New(settings, s.Name, records, in.runtime)
 	logs.ArchiveTTL, logs.Rates = in.ttl, s.rates
 	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: logs.Files.Logs, Archive: logs.Files.Archive, Storage: in.runtime.Storage})
 	endpoint, err := lognode.NewEndpoint(lognode.EndpointOptions{
@@ -79,17 +78,6 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 		return
 	}
 	endpoint.Run(ctx, netip.AddrPortFrom(s.logAPI.IP, s.logAPI.Port), s.api.AnnotateReport)
-}
-
-// LogNode returns the node's logs, as `sweepd logs` and the log API read them.
-func LogNode(settings config.Agent, name string, records lognode.Records, runtime *cri.Client) lognode.Node {
-	return lognode.Node{
-		Name:       name,
-		Files:      history.Node{Logs: logdir.Root{Path: settings.PodLogsDir}, Archive: archive.At(settings.Archive.Dir)},
-		Records:    records,
-		ArchiveTTL: settings.LongestArchiveTTL(),
-		Exited:     Runs{runtime}.Exited,
-	}
 }
 
 func (s *service) rates() map[logdir.Container]lognode.Rate {

@@ -18,8 +18,8 @@ const (
 	HeartbeatInterval = time.Second
 	// writeTimeout frees what a stalled reader holds. One that comes back asks again from where it was.
 	writeTimeout = time.Minute
-	// refusalHeader tells sweepd's refusals from those of the API server in between.
-	refusalHeader = "Sweepd-Refusal"
+	// OwnCause tells sweepd's errors from those of the API server in between.
+	OwnCause metav1.CauseType = "Sweepd"
 )
 
 // StatusError is an error with an HTTP status.
@@ -50,22 +50,22 @@ func WriteError(w http.ResponseWriter, err error) {
 		code = http.StatusInternalServerError
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set(refusalHeader, "true")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(metav1.Status{ // It fails only if the caller has gone.
 		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"},
 		Status:   metav1.StatusFailure, Message: err.Error(), Code: int32(code),
+		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: OwnCause}}},
 	})
 }
 
-// ReadError turns a response that is no success into a StatusError, and reports whether WriteError wrote it.
-func ReadError(response *http.Response) (refusal *StatusError, ours bool) {
+// ReadError turns a response that is no success into a StatusError.
+func ReadError(response *http.Response) *StatusError {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10)) // What came is the best message there is.
 	var status metav1.Status
 	if json.Unmarshal(body, &status) != nil || status.Message == "" {
 		status.Message = fmt.Sprintf("%s: %.200s", response.Status, body)
 	}
-	return &StatusError{Code: response.StatusCode, Message: status.Message}, response.Header.Get(refusalHeader) != ""
+	return &StatusError{Code: response.StatusCode, Message: status.Message}
 }
 
 // Answer sends frames to a caller. It is safe for concurrent use.

@@ -118,7 +118,7 @@ type Container struct {
 	BytesPerSecond int64 `json:"bytesPerSecond"`
 	// Loud is set while it floods its log.
 	Loud bool `json:"loud,omitempty"`
-	// Runs are sorted by attempt.
+	// Runs come oldest first.
 	Runs []Run `json:"runs"`
 }
 

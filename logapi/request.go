@@ -9,19 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/sweepd/sweepd/logstore/match"
+	"github.com/sweepd/sweepd/logstore/filter"
 )
-
-// Filter chooses a container's lines. It is applied on the node.
-type Filter struct {
-	Since time.Time `json:"since,omitzero"`
-	Until time.Time `json:"until,omitzero"`
-	// Include and Exclude are regular expressions.
-	Include []string `json:"include,omitempty"`
-	Exclude []string `json:"exclude,omitempty"`
-	// Tail counts the lines that pass the rest. It is negative for all.
-	Tail int `json:"tail"`
-}
 
 // Request asks for the lines of one container.
 type Request struct {
@@ -34,7 +23,9 @@ type Request struct {
 	// FirstRun and LastRun are attempts.
 	FirstRun int `json:"firstRun"`
 	LastRun  int `json:"lastRun"`
-	Filter
+	// Repeat, unless zero, chooses one of those runs, counting from 1. A static pod that is made again repeats their numbers.
+	Repeat int `json:"repeat,omitempty"`
+	filter.Filter
 	// Follow goes on until the last run ends.
 	Follow bool `json:"follow,omitempty"`
 	// NotBefore hides a pod that was created earlier. The log API sets it, whatever its caller sent.
@@ -61,11 +52,10 @@ func ParseRequest(namespace string, values url.Values) (Request, error) {
 	if r.Namespace == "" || r.Node == "" || r.Pod == "" || r.UID == "" || r.Container == "" {
 		return Request{}, errors.New("a request needs a namespace, a node, a pod, a UID and a container")
 	}
-	_, patternErr := match.New(r.Include, r.Exclude)
 	return r, errors.Join(
 		r.Selection().Check(),
 		checkName("UID", r.UID, validation.IsDNS1123Label),
 		checkName("container", r.Container, validation.IsDNS1123Label),
-		patternErr,
+		r.Check(),
 	)
 }

@@ -15,6 +15,9 @@ import (
 
 const maxSelector = 4096
 
+// KindService stands in a selection's owner until the caller has looked up the Service's selector.
+const KindService = "service"
+
 // Selection chooses pods. Each field that is set narrows it.
 type Selection struct {
 	// Namespace is empty for all.

@@ -12,21 +12,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
+	"github.com/sweepd/sweepd/test/logtext"
 )
 
 // readBack returns the pod's lines as `sweepd logs` gives them: a tally for each stretch between marked gaps.
 func (f *fixture) readBack(pod string) ([]lines.Tally, error) {
 	node := history.Node{Logs: logdir.Root{Path: f.options.PodLogsDir}, Archive: archive.At(f.options.ArchiveDir)}
-	runs, err := node.Find(history.Query{Namespace: "default", Pod: pod}, func(string) {})
-	if err != nil {
-		return nil, err
+	runs, err := node.Runs(logdir.Container{Pod: cri.Pod{Namespace: "default", Name: pod, UID: "uid-" + pod}, Name: "main"})
+	if len(runs) == 0 {
+		return nil, errors.Join(err, errors.New("it has no runs"))
 	}
 	var text bytes.Buffer
 	var stretches []lines.Tally
@@ -35,8 +37,10 @@ func (f *fixture) readBack(pod string) ([]lines.Tally, error) {
 		_, _ = text.WriteTo(&tally)
 		stretches = append(stretches, tally)
 	}
-	out := printer.New(&text, printer.Options{}).Container(printer.Origin{})
-	err = history.Read(f.Context(), out, runs, history.Options{Tail: -1, Gap: endStretch, Warn: func(string) {}})
+	var damage error
+	out := &logtext.Output{To: &text, OnNote: endStretch, OnWarn: func(message string) { damage = errors.New(message) }}
+	err = history.Read(f.Context(), out, runs[len(runs)-1:], history.Options{Filter: filter.Filter{Tail: -1}})
+	err = errors.Join(err, damage)
 	endStretch("")
 	for _, tally := range stretches {
 		err = errors.Join(err, tally.Fault)

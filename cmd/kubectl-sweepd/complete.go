@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/cmd/internal/logs"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
 )
@@ -43,12 +44,12 @@ func (s *scope) completeTargets(command *cobra.Command, args []string, typed str
 	typedKind, _, hasKind := strings.Cut(typed, "/")
 	var names []string
 	for _, pod := range s.podsToComplete(command, nil) {
-		if names = append(names, pod.Name); hasKind && query.KindOf(typedKind) == "pod" {
+		if names = append(names, pod.Name); hasKind && logs.KindOf(typedKind) == "pod" {
 			names = append(names, typedKind+"/"+pod.Name)
 		}
 		for _, owner := range pod.Owners {
 			kind := strings.ToLower(owner.Kind)
-			if hasKind && query.KindOf(typedKind) == kind {
+			if hasKind && logs.KindOf(typedKind) == kind {
 				kind = typedKind
 			}
 			names = append(names, kind+"/"+owner.Name)
@@ -74,6 +75,11 @@ func (c *cluster) completeNamespaces(command *cobra.Command, _ []string, typed s
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
-	names, _ := api.Namespaces(ctx)
+	var names []string
+	if list, err := api.Core.Namespaces().List(ctx, metav1.ListOptions{}); err == nil {
+		for _, namespace := range list.Items {
+			names = append(names, namespace.Name)
+		}
+	}
 	return offer(names, typed)
 }

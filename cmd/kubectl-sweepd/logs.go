@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/cmd/internal/logs"
 )
 
 func logsCommand(cluster *cluster) *cobra.Command {
@@ -27,7 +27,7 @@ func logsCommand(cluster *cluster) *cobra.Command {
   kubectl sweepd logs web-0 -c app --previous -o json`,
 		Args: cobra.MaximumNArgs(2),
 	}
-	scope, flags := addScopeFlags(command, cluster), query.AddFlags(command)
+	scope, flags := addScopeFlags(command, cluster), logs.AddFlags(command)
 	for _, name := range []string{"container", "exclude-container"} {
 		_ = command.RegisterFlagCompletionFunc(name, scope.completeContainers)
 	}

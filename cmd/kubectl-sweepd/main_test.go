@@ -46,7 +46,7 @@ func TestThePodsExitIsTheOneThatMatters(t *testing.T) {
 		{[]logapi.Container{exited("helper", 1, 1), exited("main", 0, 2)}, "helper"},
 		{[]logapi.Container{exited("helper", 1, 1), exited("main", 2, 2)}, "main"},
 	} {
-		if got := outcomeOf(logapi.Pod{DefaultContainer: "main", Containers: test.containers}).Reason; got != test.want {
+		if got := (logapi.Pod{DefaultContainer: "main", Containers: test.containers}).Outcome().Reason; got != test.want {
 			t.Errorf("got the exit of %q, want that of %q", got, test.want)
 		}
 	}

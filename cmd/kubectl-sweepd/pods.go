@@ -60,7 +60,7 @@ func podRow(pod logapi.Pod) []string {
 		top := pod.Owners[len(pod.Owners)-1]
 		owner = strings.ToLower(top.Kind) + "/" + top.Name
 	}
-	last := outcomeOf(pod)
+	last := pod.Outcome()
 	if last.ExitCode != nil {
 		exitCode = strconv.Itoa(*last.ExitCode)
 	}
@@ -79,51 +79,12 @@ func podRow(pod logapi.Pod) []string {
 			restarts += container.Runs[len(container.Runs)-1].Attempt
 		}
 	}
-	logs := size(bytes)
+	kept := size(bytes)
 	if files == 0 {
-		logs = "dropped"
+		kept = "dropped"
 	}
 	return []string{
-		pod.Namespace, pod.Name, statusOf(pod), owner, pod.Node, strconv.Itoa(restarts),
-		ended, exitCode, last.Reason, logs, strings.Join(containers, ","), pod.UID,
+		pod.Namespace, pod.Name, pod.Status(), owner, pod.Node, strconv.Itoa(restarts),
+		ended, exitCode, last.Reason, kept, strings.Join(containers, ","), pod.UID,
 	}
-}
-
-func statusOf(pod logapi.Pod) string {
-	if !pod.Deleted.IsZero() {
-		return "Deleted"
-	}
-	status := "Exited"
-	for _, container := range pod.Containers {
-		if runs := container.Runs; container.Waiting {
-			status = "Waiting"
-		} else if len(runs) > 0 && runs[len(runs)-1].ExitCode == nil {
-			return "Running"
-		}
-	}
-	return status
-}
-
-// outcomeOf returns the last exit of the default container. It takes another's if that failed while
-// the default one did not, so that a failed init container shows. It is blank if there is none.
-func outcomeOf(pod logapi.Pod) logapi.Run {
-	var own, failure logapi.Run
-	for _, container := range pod.Containers {
-		var last logapi.Run
-		for _, run := range container.Runs {
-			if run.ExitCode != nil {
-				last = run
-			}
-		}
-		if container.Name == pod.DefaultContainer {
-			own = last
-		} else if last.ExitCode != nil && *last.ExitCode != 0 && !last.Finished.Before(failure.Finished) {
-			failure = last
-		}
-	}
-	// A sidecar is killed after the work is done, which is no failure of the pod.
-	if failure.ExitCode != nil && (own.ExitCode == nil || *own.ExitCode == 0 && failure.Finished.Before(own.Finished)) {
-		return failure
-	}
-	return own
 }

@@ -7,11 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/cmd/internal/logs"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/client"
 	"github.com/sweepd/sweepd/logapi/merge"
-	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
 // scope is the flags that choose pods.
@@ -43,22 +42,13 @@ func (s *scope) resolve(command *cobra.Command, args []string) (*client.Client, 
 		}
 	}
 	if err = selection.Check(); err == nil && len(args) > 0 {
-		selection, err = query.WithTarget(selection, args[0])
+		selection, err = logs.WithTarget(selection, args[0])
 	}
 	if err != nil {
 		return nil, selection, cli.Usage(err)
 	}
-	if selection.Owner.Kind == query.KindService {
-		labels, err := api.ServiceSelector(command.Context(), selection.Namespace, selection.Owner.Name)
-		if err != nil {
-			return nil, selection, err
-		}
-		if selection.Labels != "" {
-			labels += "," + selection.Labels
-		}
-		selection.Owner, selection.Labels = podinfo.Owner{}, labels
-	}
-	return api, selection, nil
+	selection, err = api.Resolve(command.Context(), selection)
+	return api, selection, err
 }
 
 // list finds the pods, has show print them, and then names the nodes that are missing.
@@ -74,7 +64,7 @@ func (s *scope) list(command *cobra.Command, args []string, show func(*client.Cl
 	if err := show(api, found.Pods); err != nil {
 		return err
 	}
-	note := query.Notes(command)
+	note := logs.Notes(command)
 	if len(found.Pods) == 0 {
 		note(merge.NotFound(selection, found.Summary).Error())
 	} else if message := merge.ArchiveNote(found.Summary, time.Time{}); message != "" {
@@ -85,7 +75,7 @@ func (s *scope) list(command *cobra.Command, args []string, show func(*client.Cl
 
 func reportProblems(command *cobra.Command, summary logapi.Summary) error {
 	for _, message := range merge.DescribeProblems(summary.Problems) {
-		query.Notes(command)(message)
+		logs.Notes(command)(message)
 	}
 	if len(summary.Problems) > 0 {
 		return errors.New("some nodes are missing")

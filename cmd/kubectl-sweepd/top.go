@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/cmd/internal/logs"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/client"
 )
@@ -53,7 +53,7 @@ func topCommand(cluster *cluster) *cobra.Command {
 			usages := sumUp(pods, by.value)
 			if by.value == "node" {
 				for _, note := range addDisks(command.Context(), api, scope.node, usages) {
-					query.Notes(command)(note)
+					logs.Notes(command)(note)
 				}
 			}
 			if output.value == "json" {

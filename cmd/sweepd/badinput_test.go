@@ -32,12 +32,12 @@ func TestEscapeCodesInNamesAreShownAsText(t *testing.T) {
 	}
 }
 
-func TestManyPodsOfOneNameGiveAShortError(t *testing.T) {
+func TestManyPodsOfOneNameGiveAShortNote(t *testing.T) {
 	h := newHost(t, "")
 	for i := range 200 {
 		writeLog(t, h.runtime.PodLogs, fmt.Sprintf("default_web_%036d", i), "app")
 	}
-	if _, stderr := h.run(2, "logs default/web"); !strings.Contains(stderr, "and 190 more") || len(stderr) > 1024 {
+	if _, stderr := h.run(0, "logs default/web"); !strings.Contains(stderr, "and 189 more") || len(stderr) > 1024 {
 		t.Errorf("got %d bytes: %.600s", len(stderr), stderr)
 	}
 }

@@ -35,8 +35,8 @@ func TestExitStatuses(t *testing.T) {
 		{"logs default/duo -c app --tail=1 --timestamps --since 1d", 0, "Z two\n", ""},
 		{"logs default/duo -c app --since-time 2999-01-01T00:00:00+02:00", 0, "", ""},
 
-		{"logs default/nobody", 1, "", "no pod default/nobody has logs"},
-		{"logs default/duo -c app -p", 1, "", "no logs of a previous run"},
+		{"logs default/nobody", 1, "", "no pod nobody in the namespace default has logs"},
+		{"logs default/duo -c app -p", 1, "", "has no previous run"},
 
 		{"rotate", 2, "", `unknown command "rotate"`},
 		{"config", 2, "", "say check FILE, or defaults"},

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,18 +11,16 @@ import (
 
 	"github.com/sweepd/sweepd/agent"
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	"github.com/sweepd/sweepd/cmd/internal/query"
+	"github.com/sweepd/sweepd/cmd/internal/logs"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 	lognode "github.com/sweepd/sweepd/logapi/node"
-	"github.com/sweepd/sweepd/logapi/printer"
-	"github.com/sweepd/sweepd/logstore/history"
 )
 
 type logsFlags struct {
 	node              *nodeFlags
-	lines             *query.Flags
+	lines             *logs.Flags
 	namespace, labels string
 	allNamespaces     bool
 }
@@ -39,7 +36,7 @@ func logsCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
-	f.node, f.lines = addNodeFlags(command), query.AddFlags(command)
+	f.node, f.lines = addNodeFlags(command), logs.AddFlags(command)
 	flags := command.Flags()
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `NAMESPACE`; the argument is then POD or TYPE/NAME")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
@@ -60,8 +57,8 @@ func (f *logsFlags) selection(args []string) (logapi.Selection, error) {
 	case len(args) == 0:
 		return selection, selection.Check()
 	case hasScope:
-		selection, err := query.WithTarget(selection, args[0])
-		if err == nil && selection.Owner.Kind == query.KindService {
+		selection, err := logs.WithTarget(selection, args[0])
+		if err == nil && selection.Owner.Kind == logapi.KindService {
 			err = errors.New("a node knows no Services: give the selector with -l")
 		}
 		return selection, err
@@ -100,60 +97,24 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 	defer client.Close()
 
 	records := host.Records(command.Context(), settings)
-	node := agent.LogNode(settings, f.node.access.NodeName, records, client)
-	if selection.Namespace != "" && selection.Pod != "" && selection.Labels == "" && !q.AllContainers {
-		return f.lines.PrintWith(q, func(ctx context.Context, out *printer.Printer) error {
-			return f.printContainer(ctx, node, agent.Runs{Runtime: client}, q, out, query.Notes(command))
-		})
-	}
+	node := lognode.New(settings, f.node.access.NodeName, records, client)
 	if err := records.Failure(); err != nil && selection.NeedsRecord() {
-		query.Notes(command)("only pods that the archive has recorded can be found by owner or label: " + err.Error())
+		logs.Notes(command)("only pods that the archive has recorded can be found by owner or label: " + err.Error())
+	} else if err != nil && q.Previous {
+		node.Records = lognode.CrashLoops{Records: records, Runtime: client}
 	}
-	return f.lines.Print(node, q)
+	err = f.lines.Print(node, q)
+	switch _, notFound := errors.AsType[merge.NotFoundError](err); {
+	case notFound && f.namespace == "" && logs.IsKnownKind(selection.Namespace):
+		return fmt.Errorf("%w; for a TYPE/NAME, give its namespace with -n", err)
+	case notFound:
+		return fmt.Errorf("%w; it may be on another node, and `sweepd status` lists the pods of this one", err)
+	}
+	return err
 }
 
 // makeRoom ends the program at once, since it may be stuck in a write that nobody reads.
 func makeRoom(command *cobra.Command) {
 	time.AfterFunc(100*time.Millisecond, func() { os.Exit(1) })
 	command.PrintErrf("sweepd: ended for a newer reader, since the agent's pod has memory for only %d; kubectl sweepd logs serves more\n", agent.ReadSlots)
-}
-
-// printContainer prints one container of a named pod. That takes no record, and so works without an API server.
-func (f *logsFlags) printContainer(ctx context.Context, node lognode.Node, asker agent.Runs, q merge.Query, out *printer.Printer, note func(string)) error {
-	found, err := findRuns(ctx, node, asker, q, note)
-	if err != nil {
-		if _, isChoice := errors.AsType[history.ChoiceError](err); isChoice {
-			return merge.ChoiceError(err.Error())
-		}
-		if f.namespace == "" && query.IsKnownKind(q.Selection.Namespace) {
-			err = fmt.Errorf("%w; for a TYPE/NAME, give its namespace with -n", err)
-		}
-		return err
-	}
-	options, err := lognode.Options(q.Filter)
-	if err != nil {
-		return err
-	}
-	options.Timestamps, options.Follow, options.Exited, options.Warn = out.NeedsTimes(), q.Follow, asker.Exited, note
-	options.Gap = note
-	options.Dropped = func(run history.Run, before time.Time) {
-		note(fmt.Sprintf("%s: a limit has dropped the lines of run %d from before %s", run.Container, run.Attempt, before.UTC().Format(time.RFC3339)))
-	}
-	pod := found[0].Container.Pod
-	origin := printer.Origin{Namespace: pod.Namespace, Pod: pod.Name, PodUID: pod.UID, Container: found[0].Container.Name, Node: node.Name}
-	err = history.Read(ctx, out.Container(origin), found, options)
-	if q.IgnoreErrors && errors.Is(err, history.ErrIncomplete) {
-		return nil
-	}
-	return err
-}
-
-// findRuns takes the container that kubectl would, if there is a choice and the pod's record tells it.
-func findRuns(ctx context.Context, node lognode.Node, asker agent.Runs, q merge.Query, note func(string)) ([]history.Run, error) {
-	return node.Files.Find(history.Query{
-		Namespace: q.Selection.Namespace, Pod: q.Selection.Pod, UID: q.UID, Container: q.Container,
-		Previous: q.Previous, AllRuns: q.AllRuns, Attempt: q.Attempt,
-		AwaitsRestart:    func(run history.Run) bool { return asker.AwaitsRestart(ctx, run) },
-		DefaultContainer: node.DefaultContainer,
-	}, note)
 }

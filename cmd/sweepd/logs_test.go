@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -72,5 +73,58 @@ func TestLogsOnATerminal(t *testing.T) {
 	const want = "m[pod/a/main]\x1b[0m \x1b[31mred" + `\x1b]0;title\x07` + "\x1b[0m\r\n"
 	if got := string(shown); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestLogsChoosesPodsAndRunsAsThePluginDoes(t *testing.T) {
+	h := newHost(t, "")
+	archived, present := h.archive+"/v1/", h.runtime.PodLogs+"/"
+	const ended = "-ended-20260102T030405.000Z/"
+	for i, file := range [][2]string{
+		{archived + "ns_web_u1/app/1" + ended + "1.log", "run1"},
+		{present + "ns_web_u1/app/9.log", "run9"}, {present + "ns_web_u1/app/10.log", "run10"},
+		{present + "other_web_u2/app/0.log", "other"},
+		{present + "ns_duo_u3/app/0.log", "app"}, {present + "ns_duo_u3/proxy/0.log", "proxy"},
+		{archived + "ns_db_old/app/0" + ended + "0.log", "old"}, {present + "ns_db_new/app/0.log", "new"},
+		{archived + "ns_job_bbb/app/0" + ended + "0.log", "first"}, {archived + "ns_job_aaa/app/0" + ended + "0.log", "second"},
+		{archived + "ns_static_hash/app/0" + ended + "0.log", "earliest"}, {archived + "ns_static_hash/app/1-ended-20260102T030406.000Z/1.log", "before"},
+		{present + "ns_static_hash/app/0.log", "after"},
+		{present + "ns_odd_u4/app/notes.txt", "x"},
+	} {
+		program.Must(t, os.MkdirAll(filepath.Dir(file[0]), 0o700))
+		program.Must(t, os.WriteFile(file[0], fmt.Appendf(nil, "2026-01-02T03:00:%02dZ stdout F %s\n", i, file[1]), 0o600))
+	}
+	program.Must(t, os.MkdirAll(present+"ns_docker_u5/app", 0o700))
+	program.Must(t, os.Symlink(present+"ns_web_u1/app/9.log", present+"ns_docker_u5/app/0.log"))
+	for _, test := range []struct {
+		line           string
+		status         int
+		stdout, stderr string
+	}{
+		{"web", 0, "run10\n", ""},
+		{"web -p", 0, "run9\n", ""},
+		{"web --all-runs", 0, "run1\nrun9\nrun10\n", ""},
+		{"web --run 1", 0, "run1\n", ""},
+		{"web --run 2", 2, "", "choose one with --run: 10, 9, 1"},
+		{"duo", 2, "", "several containers; choose one with -c: app, proxy"},
+		{"duo -c proxy", 0, "proxy\n", ""},
+		{"duo -c typo", 2, "", "no container typo; choose one with -c: app, proxy"},
+		{"duo -c app -p", 1, "", "no previous run"},
+		{"db", 0, "new\n", "--uid chooses an earlier one: old (created 2026-01-02T03:00:06Z)"},
+		{"db --uid o", 0, "old\n", ""},
+		{"db --uid x", 1, "", "no pod db in the namespace ns"},
+		{"job", 0, "second\n", "showing the newest pod named job, aaa; --uid chooses an earlier one: bbb"},
+		{"job --uid bbb", 0, "first\n", ""},
+		{"static", 0, "after\n", ""},
+		{"static -p", 0, "before\n", ""},
+		{"static --all-runs", 0, "earliest\nbefore\nafter\n", ""},
+		{"we", 1, "", "it may be on another node"},
+		{"odd", 1, "", "no pod odd"},
+		{"docker", 1, "", "cri-dockerd"},
+	} {
+		stdout, stderr := h.run(test.status, "logs ns/"+test.line)
+		if stdout != test.stdout || !strings.Contains(stderr, test.stderr) || (stderr == "") != (test.stderr == "") {
+			t.Errorf("%s: got %q and %q", test.line, stdout, stderr)
+		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package client owns the plugin's calls to the log API, through the API server.
+// Package client makes the plugin's calls to the log API, through the API server.
 package client
 
 import (
@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/logapi"
@@ -17,8 +19,8 @@ import (
 
 // Client is a logapi.Source.
 type Client struct {
-	http   *http.Client
-	server *url.URL
+	// Core reads Kubernetes' own objects, with the user's rights.
+	Core corev1client.CoreV1Interface
 	// nodeTimeout is how long the log API waits for a silent node.
 	nodeTimeout time.Duration
 }
@@ -27,33 +29,47 @@ type Client struct {
 func New(config *rest.Config, nodeTimeout time.Duration) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.DisableCompression = true
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, err
-	}
-	client, err := rest.HTTPClientFor(config)
-	return &Client{http: client, server: server, nodeTimeout: nodeTimeout}, err
+	config.QPS = -1 // Each container is a request, and the log API has limits of its own.
+	core, err := corev1client.NewForConfig(config)
+	return &Client{Core: core, nodeTimeout: nodeTimeout}, err
 }
 
 // Find implements logapi.Source.
-func (c *Client) Find(ctx context.Context, selection logapi.Selection) (found logapi.Found, err error) {
-	body, err := c.ask(ctx, logapi.Find, selection.Namespace, selection.Values())
+func (c *Client) Find(ctx context.Context, selection logapi.Selection) (logapi.Found, error) {
+	pods, summary, err := list[logapi.Pod](ctx, c, logapi.Find, logapi.KindPod, selection)
+	return logapi.Found{Pods: pods, Summary: summary}, err
+}
+
+// Doctor has each node check itself, or only the one named.
+func (c *Client) Doctor(ctx context.Context, node string) ([]logapi.DoctorReport, logapi.Summary, error) {
+	return list[logapi.DoctorReport](ctx, c, logapi.Doctor, logapi.KindDoctorReport, logapi.Selection{Node: node})
+}
+
+// Disks asks what fills each node's disk, or only that of the one named.
+func (c *Client) Disks(ctx context.Context, node string) ([]logapi.NodeDisk, logapi.Summary, error) {
+	return list[logapi.NodeDisk](ctx, c, logapi.Disks, logapi.KindDisk, logapi.Selection{Node: node})
+}
+
+func list[T logapi.Pod | logapi.DoctorReport | logapi.NodeDisk](
+	ctx context.Context, c *Client, route logapi.Route, kind logapi.Kind, selection logapi.Selection,
+) (items []T, summary logapi.Summary, err error) {
+	body, err := c.stream(ctx, route, selection.Namespace, selection.Values())
 	if err != nil {
-		return found, err
+		return nil, summary, err
 	}
 	defer body.Close()
-	found.Summary, err = logapi.ReadItems(body, logapi.KindPod, func(pod logapi.Pod) { found.Pods = append(found.Pods, pod) })
-	return found, err
+	summary, err = logapi.ReadItems(body, kind, func(item T) { items = append(items, item) })
+	return items, summary, err
 }
 
 // Read implements logapi.Source.
 func (c *Client) Read(ctx context.Context, request logapi.Request) (io.ReadCloser, error) {
-	return c.ask(ctx, logapi.Read, request.Namespace, request.Values())
+	return c.stream(ctx, logapi.Read, request.Namespace, request.Values())
 }
 
 // Changes implements logapi.Source.
 func (c *Client) Changes(ctx context.Context, selection logapi.Selection, changed func(node string)) error {
-	body, err := c.ask(ctx, logapi.Changes, selection.Namespace, selection.Values())
+	body, err := c.stream(ctx, logapi.Changes, selection.Namespace, selection.Values())
 	if err != nil {
 		return err
 	}
@@ -69,76 +85,35 @@ func (c *Client) Changes(ctx context.Context, selection logapi.Selection, change
 	}
 }
 
-// Doctor has each node check itself, or only the one named.
-func (c *Client) Doctor(ctx context.Context, node string) (checkups []logapi.DoctorReport, summary logapi.Summary, err error) {
-	body, err := c.ask(ctx, logapi.Doctor, "", logapi.Selection{Node: node}.Values())
-	if err != nil {
-		return nil, summary, err
+func (c *Client) stream(ctx context.Context, route logapi.Route, namespace string, values url.Values) (io.ReadCloser, error) {
+	request := c.Core.RESTClient().Get().AbsPath(route.Path(namespace)).Param("nodeTimeout", c.nodeTimeout.String())
+	for name := range values {
+		request.Param(name, values.Get(name))
 	}
-	defer body.Close()
-	summary, err = logapi.ReadItems(body, logapi.KindDoctorReport, func(checkup logapi.DoctorReport) { checkups = append(checkups, checkup) })
-	return checkups, summary, err
-}
-
-// Disks asks what fills each node's disk, or only that of the one named.
-func (c *Client) Disks(ctx context.Context, node string) (disks []logapi.NodeDisk, summary logapi.Summary, err error) {
-	body, err := c.ask(ctx, logapi.Disks, "", logapi.Selection{Node: node}.Values())
-	if err != nil {
-		return nil, summary, err
+	body, err := request.Stream(ctx)
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return nil, c.explain(ctx, refusal)
 	}
-	defer body.Close()
-	summary, err = logapi.ReadItems(body, logapi.KindDisk, func(disk logapi.NodeDisk) { disks = append(disks, disk) })
-	return disks, summary, err
-}
-
-func (c *Client) ask(ctx context.Context, question logapi.Route, namespace string, values url.Values) (io.ReadCloser, error) {
-	values.Set("nodeTimeout", c.nodeTimeout.String())
-	response, err := c.get(ctx, question.Path(namespace), values)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	refusal, ours := logapi.ReadError(response)
-	if ours {
-		return nil, refusal
-	}
-	return nil, c.explain(ctx, refusal)
-}
-
-func (c *Client) get(ctx context.Context, path string, values url.Values) (*http.Response, error) {
-	address := c.server.JoinPath(path)
-	address.RawQuery = values.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.http.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("the API server at %s: %w", c.server.Host, failure.Err)
+		return nil, fmt.Errorf("the API server at %s: %w", request.URL().Host, failure.Err)
 	}
-	return response, err
+	return body, err
 }
 
 // explain words a refusal of the API server's own. Without the log API, most users get Forbidden and not NotFound.
-func (c *Client) explain(ctx context.Context, refusal *logapi.StatusError) error {
-	switch refusal.Code {
-	case http.StatusUnauthorized:
-		return logapi.Errorf(refusal.Code, "you must be logged in to the server: %s", refusal)
-	case http.StatusServiceUnavailable, http.StatusBadGateway:
+func (c *Client) explain(ctx context.Context, refusal *apierrors.StatusError) error {
+	switch code := int(refusal.Status().Code); {
+	case apierrors.HasStatusCause(refusal, logapi.OwnCause):
+		return logapi.Errorf(code, "%v", refusal)
+	case code == http.StatusUnauthorized:
+		return logapi.Errorf(code, "you must be logged in to the server: %v", refusal)
+	case code == http.StatusServiceUnavailable || code == http.StatusBadGateway:
 		const advice = "an administrator can see why with: kubectl describe apiservice " + logapi.APIService
-		return logapi.Errorf(refusal.Code, "sweepd's log API does not answer (%s); %s", refusal, advice)
-	}
-	discovery, err := c.get(ctx, logapi.Root, nil)
-	if err != nil {
-		return refusal
-	}
-	defer discovery.Body.Close()
-	if discovery.StatusCode == http.StatusNotFound {
+		return logapi.Errorf(code, "sweepd's log API does not answer (%v); %s", refusal, advice)
+	case apierrors.IsNotFound(c.Core.RESTClient().Get().AbsPath(logapi.Root).Do(ctx).Error()):
 		const advice = "an administrator can turn it on with the chart's value logAPI.enabled=true"
 		return logapi.Errorf(http.StatusNotFound, "sweepd's log API is off in this cluster; %s", advice)
+	default:
+		return logapi.Errorf(code, "%v", refusal)
 	}
-	return refusal
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 )
 
 const discoverPause = 200 * time.Millisecond
@@ -135,15 +136,15 @@ func (r *reader) look(ctx context.Context, node string) ([]target, logapi.Summar
 	return targets, found.Summary
 }
 
-// followNew prints runs that began during the follow from their first lines.
+// followNew reads runs that began during the follow from their first lines.
 func (r *reader) followNew(ctx context.Context, targets []target) {
 	for _, t := range targets {
-		filter := r.Filter
+		lines := r.Filter
 		// An older run is found late if its node was down, and the tail still applies to it.
-		if began := t.runs[0].Oldest; began.IsZero() || began.After(r.began.Add(-slack)) {
-			filter.Tail = -1
+		if began := t.runs[0].Oldest; began.IsZero() || began.After(r.began.Add(-filter.Slack)) {
+			lines.Tail = -1
 		}
-		for _, s := range r.streams([]target{t}, filter) {
+		for _, s := range r.streams([]target{t}, lines) {
 			r.followers.Go(func() { r.follow(ctx, s) })
 		}
 	}

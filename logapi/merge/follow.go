@@ -11,7 +11,7 @@ import (
 // maxJoined bounds the pieces of one line that are held to keep other containers' lines out of it.
 const maxJoined = 4 << 20
 
-// follow prints a stream's lines as they come.
+// follow passes on a stream's lines as they come.
 func (r *reader) follow(ctx context.Context, s *stream) {
 	err := r.connectFollower(ctx, s)
 	var joined record.Line
@@ -20,25 +20,25 @@ func (r *reader) follow(ctx context.Context, s *stream) {
 			continue
 		}
 		if len(joined.Text) > 0 && joined.Stream != s.line.Stream {
-			r.printJoined(s, &joined)
+			r.emitJoined(s, &joined)
 		}
 		text := append(joined.Text, s.line.Text...)
 		joined = s.line
 		if joined.Text = text; !joined.Partial || len(text) >= maxJoined {
-			r.printJoined(s, &joined)
+			r.emitJoined(s, &joined)
 		}
 	}
 	if len(joined.Text) > 0 {
-		r.printJoined(s, &joined)
+		r.emitJoined(s, &joined)
 	}
 	r.flush()
 	r.finish(ctx, s, err)
 }
 
-func (r *reader) printJoined(s *stream, line *record.Line) {
+func (r *reader) emitJoined(s *stream, line *record.Line) {
 	r.report.mu.Lock()
 	defer r.report.mu.Unlock()
-	s.out.Add(*line)
+	s.emit(*line)
 	line.Text = line.Text[:0]
 }
 
@@ -50,7 +50,7 @@ func (r *reader) connectFollower(ctx context.Context, s *stream) error {
 		if <-s.opened; s.openErr == nil || !isTemporary(s.openErr) || ctx.Err() != nil {
 			return s.openErr
 		}
-		r.report.fault("%s on node %s: %v; trying again", s, s.pod.Node, s.openErr)
+		r.report.fault("%s: %v; trying again", s.onNode(), s.openErr)
 		pause.For(ctx, retryPause)
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package merge owns reading several containers as one log: which runs a query
-// means, merging their lines by time, following, and saying what is missing.
+// Package merge reads several containers as one log. It chooses the runs that a
+// query means, merges their lines by time, follows, and says what is missing.
 package merge
 
 import (
@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/logstore/filter"
+	"github.com/sweepd/sweepd/logstore/record"
 )
 
 // lookAhead is how many streams connect before their turn.
@@ -20,10 +21,28 @@ const lookAhead = 8
 
 var errInterrupted = errors.New("interrupted before the last line")
 
+// Origin is where lines come from.
+type Origin struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	PodUID    string `json:"podUID"`
+	Container string `json:"container"`
+	Node      string `json:"node,omitempty"`
+}
+
+// Output takes what Read finds, from one goroutine at a time.
+type Output interface {
+	// Container returns the function that takes an origin's lines.
+	Container(Origin) func(record.Line)
+	// Note says what is missing, or what else the user may have meant.
+	Note(string)
+	// Flush is called before each wait. Its error ends the read.
+	Flush() error
+}
+
 type reader struct {
 	Query
 	source logapi.Source
-	out    *printer.Printer
 	report *report
 	began  time.Time
 	// stop ends all streams, for a cause.
@@ -32,13 +51,13 @@ type reader struct {
 	followers  sync.WaitGroup
 }
 
-// Print prints the query's lines, oldest first. It tells note what is missing, and what else the user may have meant.
-func Print(ctx context.Context, source logapi.Source, query Query, out *printer.Printer, note func(string)) error {
+// Read gives the query's lines to out, oldest first.
+func Read(ctx context.Context, source logapi.Source, query Query, out Output) error {
 	work, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r := &reader{
-		Query: query, source: source, out: out, began: time.Now(), stop: stop, connecting: make(chan struct{}, lookAhead),
-		report: &report{out: out, write: note, said: map[string]bool{}},
+		Query: query, source: source, began: time.Now(), stop: stop, connecting: make(chan struct{}, lookAhead),
+		report: &report{out: out, said: map[string]bool{}},
 	}
 	if err := r.run(work); err != nil {
 		stop(err)
@@ -86,21 +105,22 @@ func (r *reader) run(ctx context.Context) error {
 }
 
 // streams returns those that may have lines, in the order of their starts.
-func (r *reader) streams(targets []target, filter logapi.Filter) []*stream {
+func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 	var streams []*stream
 	for _, t := range targets {
 		last := t.runs[len(t.runs)-1]
 		follow := r.Follow && last.ExitCode == nil && t.pod.Deleted.IsZero()
-		start, hasLines := t.start(filter, follow)
+		start, hasLines := t.start(lines, follow)
 		if !hasLines {
-			r.reportLosses(t, filter, 0)
+			r.reportLosses(t, lines, 0)
 			continue
 		}
 		s := &stream{target: t, source: r.source, report: r.report, request: logapi.Request{
 			Namespace: t.pod.Namespace, Node: t.pod.Node, Pod: t.pod.Name, UID: t.pod.UID, Container: t.container,
-			FirstRun: t.runs[0].Attempt, LastRun: last.Attempt, Filter: filter, Follow: follow,
+			FirstRun: slices.MinFunc(t.runs, byAttempt).Attempt, LastRun: slices.MaxFunc(t.runs, byAttempt).Attempt, Repeat: t.repeat,
+			Filter: lines, Follow: follow,
 		}}
-		s.out = r.out.Container(printer.Origin{
+		s.emit = r.report.container(Origin{
 			Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node,
 		})
 		s.line.Time = start
@@ -110,16 +130,18 @@ func (r *reader) streams(targets []target, filter logapi.Filter) []*stream {
 	return streams
 }
 
+func byAttempt(a, b logapi.Run) int { return a.Attempt - b.Attempt }
+
 // reportLosses is silent if the tail that was asked for is all there.
-func (r *reader) reportLosses(t target, filter logapi.Filter, printed int) {
-	if filter.Tail < 0 || printed < filter.Tail {
-		for _, message := range t.losses(filter) {
+func (r *reader) reportLosses(t target, lines filter.Filter, printed int) {
+	if lines.Tail < 0 || printed < lines.Tail {
+		for _, message := range t.losses(lines) {
 			r.report.say(message)
 		}
 	}
 }
 
-// merge prints the streams' old lines by time, and returns those that go on. A stream is
+// merge passes on the streams' old lines by time, and returns those that go on. A stream is
 // read only once its start is near, so a thousand past pods of a CronJob cost a few connections.
 func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) {
 	var active byTime
@@ -138,7 +160,7 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 			r.reportLosses(s.target, r.Filter, s.count)
 			live = append(live, s)
 		} else if r.Follow && s.request.Follow && s.count == 0 && !errors.Is(err, io.EOF) && isTemporary(err) {
-			r.report.fault("%s on node %s: %v; trying again", s, s.pod.Node, err)
+			r.report.fault("%s: %v; trying again", s.onNode(), err)
 			s.close()
 			live = append(live, s)
 		} else {
@@ -147,7 +169,7 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 		return false
 	}
 	for ctx.Err() == nil && len(waiting)+len(active) > 0 {
-		if len(waiting) > 0 && (len(active) == 0 || !active[0].line.Time.Add(slack).Before(waiting[0].line.Time)) {
+		if len(waiting) > 0 && (len(active) == 0 || !active[0].line.Time.Add(filter.Slack).Before(waiting[0].line.Time)) {
 			for _, s := range waiting[:min(lookAhead, len(waiting))] {
 				s.prefetch(ctx, r.connecting)
 			}
@@ -158,7 +180,7 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 			continue
 		}
 		// The pieces of a long line share a time, and so stay on top.
-		active[0].out.Add(active[0].line)
+		active[0].emit(active[0].line)
 		if !advance(active[0]) {
 			heap.Pop(&active)
 		} else if len(active) > 1 {
@@ -177,7 +199,7 @@ func (r *reader) finish(ctx context.Context, s *stream, err error) {
 	case isDenial(err):
 		r.stop(err)
 	case !errors.Is(err, io.EOF):
-		r.report.fault("%s on node %s: %v", s, s.pod.Node, err)
+		r.report.fault("%s: %v", s.onNode(), err)
 	case !s.caughtUp:
 		r.reportLosses(s.target, s.request.Filter, s.count)
 	}
@@ -186,7 +208,7 @@ func (r *reader) finish(ctx context.Context, s *stream, err error) {
 func (r *reader) flush() {
 	r.report.mu.Lock()
 	defer r.report.mu.Unlock()
-	if err := r.out.Flush(); err != nil {
+	if err := r.report.out.Flush(); err != nil {
 		r.stop(err)
 	}
 }

@@ -17,11 +17,12 @@ import (
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 	lognode "github.com/sweepd/sweepd/logapi/node"
-	"github.com/sweepd/sweepd/logapi/printer"
 	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
+	"github.com/sweepd/sweepd/logstore/record"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
 	epoch = time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
-	shop  = merge.Query{Selection: logapi.Selection{Namespace: "shop"}, Filter: logapi.Filter{Tail: -1}}
+	shop  = merge.Query{Selection: logapi.Selection{Namespace: "shop"}, Filter: filter.Filter{Tail: -1}}
 )
 
 func at(second int) time.Time { return epoch.Add(time.Duration(second) * time.Second) }
@@ -90,9 +91,24 @@ func (n *node) write(pod string, attempt int, records ...string) {
 	}
 }
 
+// text is a merge.Output.
+type text struct{ lines, notes io.Writer }
+
+func (text) Flush() error          { return nil }
+func (t text) Note(message string) { fmt.Fprintln(t.notes, message) }
+
+func (t text) Container(merge.Origin) func(record.Line) {
+	return func(line record.Line) {
+		if line.Partial {
+			fmt.Fprintf(t.lines, "%s", line.Text)
+		} else {
+			fmt.Fprintf(t.lines, "%s\n", line.Text)
+		}
+	}
+}
+
 func (n *node) print(ctx context.Context, query merge.Query, out, notes io.Writer) error {
-	p := printer.New(out, printer.Options{})
-	return errors.Join(merge.Print(ctx, n, query, p, func(note string) { fmt.Fprintln(notes, note) }), p.Close())
+	return merge.Read(ctx, n, query, text{out, notes})
 }
 
 // read returns the output with a space for each newline.
@@ -108,7 +124,7 @@ func TestLinesAreMergedByTimeAndFiltered(t *testing.T) {
 	n.write("a", 0, "1 stdout F a1", "4 stderr F a4!")
 	n.write("a", 1, "5 stdout P a5", "7 stdout F !", "9 stdout F a9")
 	n.write("b", 0, "2 stdout F b2!", "3 stdout P "+long, "4 stdout F end", "6 stdout F b6", "8 stdout F b8!")
-	for want, filter := range map[string]logapi.Filter{
+	for want, lines := range map[string]filter.Filter{
 		"a1 b2! " + long + "end a4! a5! b6 b8! a9 ": {Tail: -1},
 		"a5! b6 b8! a9 ":   {Tail: 2},
 		"a4! a5! b6 ":      {Tail: -1, Since: at(4), Until: at(6)},
@@ -119,9 +135,9 @@ func TestLinesAreMergedByTimeAndFiltered(t *testing.T) {
 		"":                 {Tail: 0, Include: []string{"!"}},
 	} {
 		query := shop
-		query.Filter = filter
+		query.Filter = lines
 		if got, notes, err := n.read(query); got != want || notes != "" || err != nil {
-			t.Errorf("%+v: got %.80q, %q, %v", filter, got, notes, err)
+			t.Errorf("%+v: got %.80q, %q, %v", lines, got, notes, err)
 		}
 	}
 }
@@ -179,16 +195,16 @@ func TestWhatIsGoneFromTheWindowIsReported(t *testing.T) {
 		run   = "shop/a/main: the logs of these runs are no longer kept: 0\n"
 	)
 	for _, test := range []struct {
-		filter logapi.Filter
+		filter filter.Filter
 		want   string
 	}{
-		{logapi.Filter{Tail: -1}, lines + run},
-		{logapi.Filter{Tail: 3}, lines + run},
-		{logapi.Filter{Tail: 2}, ""},
-		{logapi.Filter{Tail: -1, Since: at(50)}, lines},
-		{logapi.Filter{Tail: -1, Since: at(30), Until: at(40)}, lines},
-		{logapi.Filter{Tail: -1, Until: at(15)}, run},
-		{logapi.Filter{Tail: -1, Since: at(100)}, ""},
+		{filter.Filter{Tail: -1}, lines + run},
+		{filter.Filter{Tail: 3}, lines + run},
+		{filter.Filter{Tail: 2}, ""},
+		{filter.Filter{Tail: -1, Since: at(50)}, lines},
+		{filter.Filter{Tail: -1, Since: at(30), Until: at(40)}, lines},
+		{filter.Filter{Tail: -1, Until: at(15)}, run},
+		{filter.Filter{Tail: -1, Since: at(100)}, ""},
 	} {
 		query := shop
 		query.Filter = test.filter

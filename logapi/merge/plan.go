@@ -9,9 +9,10 @@ import (
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 )
 
-// Query says what to print.
+// Query says what to read.
 type Query struct {
 	Selection logapi.Selection
 	// UID may be a prefix.
@@ -22,7 +23,7 @@ type Query struct {
 	Previous, AllRuns bool
 	Attempt           *int
 
-	Filter       logapi.Filter
+	Filter       filter.Filter
 	Follow       bool
 	IgnoreErrors bool
 }
@@ -43,18 +44,30 @@ type target struct {
 	pod       *logapi.Pod
 	container string
 	runs      []logapi.Run
+	// repeat is for Request.Repeat.
+	repeat int
 }
 
 func (t target) String() string { return t.pod.Namespace + "/" + t.pod.Name + "/" + t.container }
 
+// onNode is String with the node, if that has a name.
+func (t target) onNode() string {
+	if t.pod.Node == "" {
+		return t.String()
+	}
+	return t.String() + " on node " + t.pod.Node
+}
+
 // plan chooses among the pods that were found.
 func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
 	pods = slices.DeleteFunc(pods, func(p logapi.Pod) bool { return !strings.HasPrefix(p.UID, q.UID) })
-	slices.SortFunc(pods, func(a, b logapi.Pod) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	now := time.Now() // A pod with neither a record nor a line has only just started.
+	created := func(p logapi.Pod) time.Time { return cmp.Or(p.Created, p.Deleted, now) }
+	slices.SortFunc(pods, func(a, b logapi.Pod) int { return cmp.Or(created(a).Compare(created(b)), cmp.Compare(a.Name, b.Name)) })
 	if q.namesPod() && len(pods) > 1 {
 		var others []string
 		for _, pod := range slices.Backward(pods[:len(pods)-1]) {
-			others = append(others, fmt.Sprintf("%s (created %s)", pod.UID, stamp(pod.Created)))
+			others = append(others, fmt.Sprintf("%s (created %s)", pod.UID, stamp(created(pod))))
 		}
 		pods = pods[len(pods)-1:]
 		note(fmt.Sprintf("showing the newest pod named %s, %s; --uid chooses an earlier one: %s", pods[0].Name, pods[0].UID, clip.List(others)))
@@ -68,7 +81,7 @@ func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
 		for _, container := range containers {
 			runs, err := q.runsOf(pods[i], container)
 			if lastErr = cmp.Or(err, lastErr); len(runs) > 0 {
-				targets = append(targets, target{pod: &pods[i], container: container.Name, runs: runs})
+				targets = append(targets, target{pod: &pods[i], container: container.Name, runs: runs, repeat: repeatOf(container, runs)})
 			}
 		}
 	}
@@ -132,6 +145,15 @@ func (q Query) runsOf(pod logapi.Pod, container logapi.Container) ([]logapi.Run,
 		return runs[last:], nil
 	}
 	return runs, nil
+}
+
+// repeatOf tells a single chosen run from those with its number. It is zero if there are none.
+func repeatOf(container logapi.Container, chosen []logapi.Run) int {
+	same := slices.DeleteFunc(slices.Clone(container.Runs), func(run logapi.Run) bool { return run.Attempt != chosen[0].Attempt })
+	if len(chosen) > 1 || len(same) == 1 {
+		return 0
+	}
+	return 1 + slices.Index(same, chosen[0])
 }
 
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -3,6 +3,7 @@ package merge
 import (
 	"time"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -58,5 +59,5 @@ func (p *position) resume() (since time.Time, known bool) {
 		}
 		s.replaying, s.repeats = true, s.count
 	}
-	return p.last.Add(-slack), !p.first.IsZero()
+	return p.last.Add(-filter.Slack), !p.first.IsZero()
 }

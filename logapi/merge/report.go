@@ -9,7 +9,7 @@ import (
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/logstore/record"
 )
 
 const archiveAdvice = "an administrator can turn it on with the chart's value agent.config.archive.ttl, such as 24h"
@@ -21,10 +21,15 @@ var ErrIncomplete = errors.New("some logs could not be shown")
 type report struct {
 	// mu also guards out, so that a note stands after the lines before it.
 	mu         sync.Mutex
-	out        *printer.Printer
-	write      func(string)
+	out        Output
 	said       map[string]bool
 	incomplete bool
+}
+
+func (r *report) container(origin Origin) func(record.Line) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.out.Container(origin)
 }
 
 func (r *report) note(format string, args ...any) { r.say(fmt.Sprintf(format, args...)) }
@@ -40,8 +45,7 @@ func (r *report) say(message string) {
 		clear(r.said)
 	}
 	r.said[message] = true
-	_ = r.out.Flush() // The printer keeps its error.
-	r.write(message)
+	r.out.Note(message)
 }
 
 // fault is a note that makes the command fail in the end.
@@ -69,11 +73,12 @@ func DescribeProblems(problems []logapi.Problem) (messages []string) {
 		nodes[problem.Message] = append(nodes[problem.Message], problem.Node)
 	}
 	for _, message := range order {
-		noun := "node"
-		if len(nodes[message]) > 1 {
-			noun = "nodes"
+		if names := nodes[message]; len(names) > 1 {
+			message = fmt.Sprintf("nodes %s: %s", clip.List(names), message)
+		} else if names[0] != "" {
+			message = fmt.Sprintf("node %s: %s", names[0], message)
 		}
-		messages = append(messages, fmt.Sprintf("%s %s: %s", noun, clip.List(nodes[message]), message))
+		messages = append(messages, message)
 	}
 	return messages
 }
@@ -93,7 +98,12 @@ func ArchiveNote(summary logapi.Summary, since time.Time) string {
 	return ""
 }
 
-// NotFound is the error for a selection without pods.
+// NotFoundError means that a selection has no pods.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+// NotFound returns a NotFoundError.
 func NotFound(selection logapi.Selection, summary logapi.Summary) error {
 	message := fmt.Sprintf("no %s has logs", selection)
 	if len(summary.Problems) > 0 {
@@ -102,5 +112,5 @@ func NotFound(selection logapi.Selection, summary logapi.Summary) error {
 	if note := ArchiveNote(summary, time.Unix(0, 0)); note != "" {
 		message += "; " + note
 	}
-	return errors.New(message)
+	return NotFoundError(message)
 }

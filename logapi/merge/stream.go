@@ -10,7 +10,6 @@ import (
 
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/printer"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -24,7 +23,7 @@ type stream struct {
 	target
 	source  logapi.Source
 	request logapi.Request
-	out     *printer.Container
+	emit    func(record.Line)
 	report  *report
 
 	// line is the line that next has read. Before the first, its time is the earliest that a line can have.

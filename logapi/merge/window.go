@@ -8,16 +8,14 @@ import (
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 )
 
-// slack covers a file's time being coarser than its records', and the API's times being whole seconds.
-const slack = time.Second
-
 // start returns a time before which the target has no line, and false if it has none in the window.
-func (t target) start(filter logapi.Filter, follow bool) (start time.Time, hasLines bool) {
+func (t target) start(lines filter.Filter, follow bool) (start time.Time, hasLines bool) {
 	for i, run := range t.runs {
 		mayGrow := follow && i == len(t.runs)-1 && run.Files > 0
-		inWindow := !run.Oldest.IsZero() && overlaps(filter, run.Oldest, run.Newest)
+		inWindow := !run.Oldest.IsZero() && lines.Overlaps(run.Oldest, run.Newest)
 		if (mayGrow || inWindow) && (!hasLines || run.Oldest.Before(start)) {
 			start, hasLines = run.Oldest, true
 		}
@@ -25,24 +23,19 @@ func (t target) start(filter logapi.Filter, follow bool) (start time.Time, hasLi
 	return start, hasLines
 }
 
-// overlaps reports whether the filter's window meets a span.
-func overlaps(filter logapi.Filter, from, to time.Time) bool {
-	return !to.Add(slack).Before(filter.Since) && (filter.Until.IsZero() || !from.Add(-slack).After(filter.Until))
-}
-
 // losses describes the lines that are gone from the window.
-func (t target) losses(filter logapi.Filter) (messages []string) {
+func (t target) losses(lines filter.Filter) (messages []string) {
 	var goneRuns []string
 	for _, run := range t.runs {
 		began := cmp.Or(run.Started, t.pod.Created)
 		if run.Files == 0 {
-			if run.ExitCode != nil && overlaps(filter, began, run.Finished) {
+			if run.ExitCode != nil && lines.Overlaps(began, run.Finished) {
 				goneRuns = append(goneRuns, fmt.Sprint(run.Attempt))
 			}
 			continue
 		}
 		kept := cmp.Or(run.Oldest, run.Finished, time.Now())
-		if run.Dropped == "" || !filter.Since.Before(kept) || !overlaps(filter, run.Started, kept) {
+		if run.Dropped == "" || !lines.Since.Before(kept) || !lines.Overlaps(run.Started, kept) {
 			continue
 		}
 		verb := "has dropped"

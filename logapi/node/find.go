@@ -88,6 +88,9 @@ func (n Node) EachPod(ctx context.Context, selection logapi.Selection, visit fun
 // withoutPath keeps a pod's name out of a message: it may be one that the caller is not to see.
 func withoutPath(err error) string {
 	const what = "some pods' logs or records cannot be read"
+	if errors.Is(err, history.ErrSymlinks) {
+		return history.ErrSymlinks.Error()
+	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return what + ": " + failure.Err.Error()
 	}
@@ -193,15 +196,12 @@ func runsOf(recorded podinfo.Container, stocks []history.Stock) []logapi.Run {
 	}
 	for _, run := range recorded.Runs {
 		if !slices.ContainsFunc(stocks, func(s history.Stock) bool { return s.Attempt == run.Attempt }) {
-			runs = append(runs, logapi.Run{Run: run})
+			at := slices.IndexFunc(runs, func(r logapi.Run) bool { return r.Attempt > run.Attempt })
+			if at < 0 {
+				at = len(runs)
+			}
+			runs = slices.Insert(runs, at, logapi.Run{Run: run})
 		}
 	}
-	slices.SortStableFunc(runs, func(a, b logapi.Run) int { return a.Attempt - b.Attempt })
 	return runs
-}
-
-// DefaultContainer returns the container that `kubectl logs` would choose, or nothing if the pod has no record.
-func (n Node) DefaultContainer(pod cri.Pod) string {
-	info, _ := n.Records.Load(podinfo.Key(pod))
-	return info.DefaultContainer
 }

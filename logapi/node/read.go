@@ -2,31 +2,18 @@ package node
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/logstore/match"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
-
-// Options turns a filter into those of a read.
-func Options(filter logapi.Filter) (history.Options, error) {
-	options := history.Options{Since: filter.Since, Until: filter.Until, Tail: filter.Tail}
-	matcher, err := match.New(filter.Include, filter.Exclude)
-	if matcher != nil {
-		options.Match = matcher.Match
-	}
-	return options, err
-}
 
 // Reading is a request that has been found to have logs.
 type Reading struct {
@@ -36,15 +23,9 @@ type Reading struct {
 
 // Open finds a request's runs. A pod that it hides gives the same error as one that never was.
 func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error) {
-	options, err := Options(request.Filter)
-	if err != nil {
-		return nil, logapi.Errorf(http.StatusBadRequest, "%v", err)
-	}
-	options.Timestamps, options.Follow, options.Exited, options.Limits = true, request.Follow, n.Exited, n.Limits
-
 	key := podinfo.Key{Namespace: request.Namespace, Name: request.Pod, UID: request.UID}
 	var runs []history.Run
-	err = n.Limits.InTurn(ctx, func() {
+	err := n.Limits.InTurn(ctx, func() {
 		// Finding the pod has reported what cannot be read.
 		pod, _ := n.describe(key, func(podinfo.Pod) bool { return true }, nil)
 		if pod != nil && !pod.Created.Before(request.NotBefore) {
@@ -52,27 +33,25 @@ func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error
 		}
 	})
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool { return run.Attempt < request.FirstRun || run.Attempt > request.LastRun })
+	if at := request.Repeat - 1; at >= 0 && at < len(runs) {
+		runs = runs[at : at+1]
+	}
 	if err == nil && len(runs) == 0 {
 		err = logapi.Errorf(http.StatusNotFound, "the node no longer has these logs")
 	}
+	options := history.Options{Filter: request.Filter, Limits: n.Limits, Follow: request.Follow, Exited: n.Exited}
 	return &Reading{runs: runs, options: options}, err
 }
 
 // Send writes the lines as frames. It leaves out the last frame if it is cut short.
 func (r *Reading) Send(ctx context.Context, to io.Writer) error {
 	out := NewSender(to)
-	options := r.options
-	options.Warn = func(message string) {
-		out.Frames = logapi.AppendText(out.Frames, logapi.KindGap, clip.Message(message))
-	}
-	options.Gap = func(message string) { out.Frames = logapi.AppendText(out.Frames, logapi.KindNote, message) }
-	options.CaughtUp = func() { out.Frames = logapi.AppendJSON(out.Frames, logapi.KindCaughtUp, time.Now()) }
-	err := history.Read(ctx, out, r.runs, options)
+	err := history.Read(ctx, out, r.runs, r.options)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err != nil && !errors.Is(err, history.ErrIncomplete) {
-		options.Warn(err.Error())
+	if err != nil {
+		out.Warn(err.Error())
 	}
 	return out.End()
 }

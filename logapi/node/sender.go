@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/record"
 )
@@ -23,6 +24,19 @@ func NewSender(to io.Writer) *Sender { return &Sender{to: to} }
 
 // Add implements history.Output.
 func (s *Sender) Add(line record.Line) { s.Frames = logapi.AppendLine(s.Frames, line) }
+
+// Warn implements history.Output.
+func (s *Sender) Warn(message string) {
+	s.Frames = logapi.AppendText(s.Frames, logapi.KindGap, clip.Message(message))
+}
+
+// Note implements history.Output.
+func (s *Sender) Note(message string) {
+	s.Frames = logapi.AppendText(s.Frames, logapi.KindNote, message)
+}
+
+// CaughtUp implements history.Output.
+func (s *Sender) CaughtUp() { s.Frames = logapi.AppendJSON(s.Frames, logapi.KindCaughtUp, time.Now()) }
 
 // Flush sends a heartbeat if there has long been nothing else. A node whose disk hangs thus falls silent.
 func (s *Sender) Flush() error {

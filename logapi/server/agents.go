@@ -92,7 +92,7 @@ func (a agents) ask(ctx context.Context, to agent, q agentRequest) (io.ReadClose
 	}
 	if body.ReadCloser = response.Body; response.StatusCode != http.StatusOK {
 		defer body.Close()
-		refusal, _ := logapi.ReadError(response)
+		refusal := logapi.ReadError(response)
 		return nil, refusal
 	}
 	return body, nil

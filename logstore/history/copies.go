@@ -2,7 +2,6 @@ package history
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -35,49 +34,56 @@ type member struct {
 
 // openCopy is a copy that is ready to be read.
 type openCopy struct {
-	cursor  *cursor
+	dir     *logdir.Dir
 	at      time.Time
 	members []member
 }
 
-// openCursors returns the cursors that together give each of a run's lines once, oldest first. Copies
+// openStretches returns the stretches that together give each of a run's lines once, oldest first. Copies
 // overlap with each other and with the run in whole rotations, which their first records identify.
-func openCursors(run Run) (cursors []*cursor, err error) {
+func (r Run) openStretches() (stretches []*Stretch, closeAll func(), err error) {
+	var own *cursor
 	var from time.Time
-	if run.dir != "" {
-		own, err := openCursor(run)
-		if err != nil {
-			return nil, err
+	if r.dir != "" {
+		if own, err = openCursor(r); err != nil {
+			return nil, nil, err
 		}
-		if cursors = append(cursors, own); len(run.copies) > 0 {
+		stretches = append(stretches, &own.Stretch)
+		if len(r.copies) > 0 {
 			from = own.start()
 		}
 	}
-	for _, saved := range openCopies(run) {
+	copies := r.openCopies()
+	for _, saved := range copies {
 		older := slices.DeleteFunc(slices.Clone(saved.members), func(m member) bool { return !from.IsZero() && !m.start.Before(from) })
 		if len(older) == 0 {
-			saved.cursor.close()
 			continue
 		}
-		if !from.IsZero() {
-			overlaps := len(older) < len(saved.members)
-			cursors[0].continues = overlaps
-			if !overlaps {
-				cursors[0].resumesAt = from
-			}
+		if overlaps := len(older) < len(saved.members); overlaps {
+			stretches[0].Continues = true
+		} else if !from.IsZero() {
+			stretches[0].ResumesAt = from
 		}
+		stretch := &Stretch{Attempt: r.Attempt}
 		for _, m := range older {
-			saved.cursor.rotated = append(saved.cursor.rotated, m.part)
+			stretch.Segments = append(stretch.Segments, m.part)
 		}
-		cursors, from = slices.Insert(cursors, 0, saved.cursor), older[0].start
+		stretches, from = slices.Insert(stretches, 0, stretch), older[0].start
 	}
-	return cursors, nil
+	return stretches, func() {
+		if own != nil {
+			own.close()
+		}
+		for _, saved := range copies {
+			saved.dir.Close()
+		}
+	}, nil
 }
 
 // openCopies returns first the copy that reaches furthest. Of two with the same last rotation, the later has more of it.
-func openCopies(run Run) (copies []openCopy) {
-	for _, saved := range run.copies {
-		dir, err := run.node.Archive.Root.Open(saved.Dir)
+func (r Run) openCopies() (copies []openCopy) {
+	for _, saved := range r.copies {
+		dir, err := r.node.Archive.Root.Open(saved.Dir)
 		if err != nil {
 			continue // It has just expired.
 		}
@@ -86,9 +92,7 @@ func openCopies(run Run) (copies []openCopy) {
 			dir.Close()
 			continue
 		}
-		c := &cursor{Run: run, dir: dir, name: run.LiveName()}
-		c.Archived, c.isCopy = true, true
-		copies = append(copies, openCopy{cursor: c, at: saved.At, members: members})
+		copies = append(copies, openCopy{dir: dir, at: saved.At, members: members})
 	}
 	slices.SortFunc(copies, func(a, b openCopy) int {
 		return cmp.Or(b.members[len(b.members)-1].start.Compare(a.members[len(a.members)-1].start), b.at.Compare(a.at))
@@ -97,8 +101,8 @@ func openCopies(run Run) (copies []openCopy) {
 }
 
 func membersOf(dir *logdir.Dir, files []logdir.Segment) (members []member) {
-	for _, listed := range partsOf(files) {
-		file, whole, err := listed.open(dir)
+	for _, listed := range partsOf(dir, files) {
+		file, whole, err := listed.open()
 		if err != nil {
 			continue // A budget has just dropped it.
 		}
@@ -107,37 +111,9 @@ func membersOf(dir *logdir.Dir, files []logdir.Segment) (members []member) {
 			if last := len(members) - 1; last >= first {
 				members[last].to = m.Offset
 			}
-			members = append(members, member{part: part{whole.Segment, m.Offset, whole.to}, start: m.Start})
+			members = append(members, member{part: whole.cut(m.Offset, whole.to), start: m.Start})
 		}
 		_ = file.Close()
 	}
 	return members
-}
-
-// start returns the time of the first line that the cursor has yet to read, or zero.
-func (c *cursor) start() time.Time {
-	for _, p := range c.rotated {
-		if p.Best().Size > 0 {
-			return c.dir.Start(p.Best())
-		}
-	}
-	if c.live != nil {
-		return logdir.StartOf(c.live)
-	}
-	return time.Time{}
-}
-
-// begin goes over to a cursor, and marks the gap between a copy and what follows it.
-func (r *reader) begin(c *cursor) {
-	if !c.continues {
-		r.printer.gap()
-	}
-	savedUntil := r.scanner.lastAt
-	inWindow := r.Since.Before(c.resumesAt) && (r.Until.IsZero() || r.Until.After(savedUntil))
-	if r.Gap == nil || c.resumesAt.IsZero() || !r.hasScanned || !inWindow || r.printer.skip > 0 {
-		return
-	}
-	_ = r.printer.out.Flush() // The note belongs after the lines before it.
-	r.Gap(fmt.Sprintf("gap in run %d: its saved lines end at %s, and the next that were kept start at %s",
-		c.Attempt, savedUntil.UTC().Format(time.RFC3339Nano), c.resumesAt.UTC().Format(time.RFC3339Nano)))
 }

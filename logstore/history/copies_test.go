@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -51,12 +52,12 @@ func TestCopiesGiveEachLineOnceAndEachGapIsMarked(t *testing.T) {
 				want = append(want, fmt.Sprintf("%da", i), fmt.Sprintf("%db", i))
 			}
 		}
-		got, err := f.read(web, allLines)
+		got, err := f.read(allLines)
 		if marked := strings.Count(f.warned.String(), "gap in run 0"); err != nil || !slices.Equal(strings.Fields(got), want) || marked < gaps {
 			r.Fatalf("got %q, %v and %d gaps, want %q and %d", got, err, marked, want, gaps)
 		}
 		tail := rapid.IntRange(0, len(want)).Draw(r, "tail")
-		if got, err := f.read(web, Options{Tail: tail}); err != nil || !slices.Equal(strings.Fields(got), want[len(want)-tail:]) {
+		if got, err := f.read(Options{Filter: filter.Filter{Tail: tail}}); err != nil || !slices.Equal(strings.Fields(got), want[len(want)-tail:]) {
 			r.Fatalf("the last %d of %q are %q, %v", tail, want, got, err)
 		}
 	})
@@ -68,14 +69,14 @@ func TestAGapSaysWhereItIsAndAnOverlapIsNone(t *testing.T) {
 	f.raw(copyFile("0-flood-20260102T030405.000Z", 0), packed(first)+packed(second))
 	f.raw(rotated(1), second)
 	f.write(rotated(2), "dropped", live, "now")
-	if got, err := f.read(web, allLines); got != "cause longline dropped now " || err != nil || f.warned.String() != "" {
+	if got, err := f.read(allLines); got != "cause longline dropped now " || err != nil || f.warned.String() != "" {
 		t.Errorf("got %q, %v, and the notes %q", got, err, &f.warned)
 	}
 
 	program.Must(t, os.Remove(f.path(rotated(1))))
 	program.Must(t, os.Remove(f.path(rotated(2))))
 	const note = "gap in run 0: its saved lines end at 2026-01-02T03:04:03Z, and the next that were kept start at 2026-01-02T03:04:05Z\n"
-	if got, err := f.read(web, allLines); got != "cause longline now " || err != nil || f.warned.String() != note {
+	if got, err := f.read(allLines); got != "cause longline now " || err != nil || f.warned.String() != note {
 		t.Errorf("got %q, %v, and the notes %q", got, err, &f.warned)
 	}
 }

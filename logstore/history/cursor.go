@@ -19,19 +19,18 @@ const (
 
 // cursor is a place in a run's files that holds while they are renamed, compressed and pruned.
 type cursor struct {
-	Run
+	// Stretch has the rotated files before live. Each of its segments is a part.
+	Stretch
+	run  Run
 	dir  *logdir.Dir
 	name string
 	// liveName is name, or in the archive that of the link to the live file. The archiver renames that link when the run ends.
 	liveName string
 
-	// rotated are the files before live that are yet to be read, oldest first.
-	rotated []part
 	// done identifies the last lines that were read. It is zero if there were none, or doneFile is to tell.
 	done identity
-	// doneFile is the last rotated file that was read, and donePart its range. Only a move of the files makes it worth a look.
-	doneFile *os.File
-	donePart part
+	// doneFile is the last rotated file that was read, if any. Only a move of the files makes it worth a look.
+	doneFile Content
 	// first identifies the lines to start with, if older ones are left out for a count of lines.
 	first identity
 	// skipsOld is true if older files are left out.
@@ -47,10 +46,6 @@ type cursor struct {
 	known map[string]bool
 	// skipped names the run's files that are in a format which cannot be read.
 	skipped []string
-
-	// continues is true if its first line is the next after those of a copy. Otherwise resumesAt is that line's time, if a copy comes before.
-	continues bool
-	resumesAt time.Time
 }
 
 func openCursor(run Run) (*cursor, error) {
@@ -58,7 +53,8 @@ func openCursor(run Run) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cursor{Run: run, dir: dir, name: run.LiveName(), liveName: run.LiveName()}
+	c := &cursor{run: run, dir: dir, name: run.LiveName(), liveName: run.LiveName()}
+	c.Stretch = Stretch{Attempt: run.Attempt, cursor: c}
 	if _, err := dir.Stat(logdir.LastName(c.name)); err == nil && run.Archived {
 		c.liveName = logdir.LastName(c.name)
 	}
@@ -73,26 +69,53 @@ func openCursor(run Run) (*cursor, error) {
 		return nil, err
 	}
 	if c.skipped = skipped; len(others) > 0 {
-		for _, p := range c.rotated {
-			others = append(others, p.Segment)
+		for _, rotated := range c.Segments {
+			others = append(others, rotated.(part).Segment)
 		}
-		c.rotated = partsOf(dir.Order(others))
+		c.setUnread(partsOf(dir, dir.Order(others)))
 	}
 	return c, nil
 }
 
 func (c *cursor) close() {
 	c.closeLive()
-	c.noteDone(nil, part{})
+	c.noteDone(Content{})
 	c.dir.Close()
 }
 
 // noteDone takes over a file that has been read.
-func (c *cursor) noteDone(file *os.File, p part) {
-	if c.doneFile != nil {
-		_ = c.doneFile.Close()
+func (c *cursor) noteDone(content Content) {
+	c.doneFile.close()
+	c.doneFile = content
+}
+
+func (c *cursor) setUnread(parts []part) {
+	c.Segments = make([]Segment, len(parts))
+	for i, p := range parts {
+		c.Segments[i] = p
 	}
-	c.doneFile, c.donePart = file, p
+}
+
+// forgetPlace makes the next relocation start at the oldest file.
+func (c *cursor) forgetPlace() {
+	c.noteDone(Content{})
+	c.done, c.first, c.skipsOld = identity{}, identity{}, true
+}
+
+// liveContent is the live file as it was when it was opened. The cursor closes it.
+func (c *cursor) liveContent() Content { return contentOf(c.live, 0, c.liveFile.Size) }
+
+// start returns the time of the first line that the cursor has yet to read, or zero.
+func (c *cursor) start() time.Time {
+	for _, rotated := range c.Segments {
+		if file := rotated.(part).Best(); file.Size > 0 {
+			return c.dir.Start(file)
+		}
+	}
+	if c.live != nil {
+		return logdir.StartOf(c.live)
+	}
+	return time.Time{}
 }
 
 func (c *cursor) closeLive() {
@@ -133,9 +156,9 @@ func (c *cursor) advance() (outrun bool, err error) {
 		if now, err := logdir.Describe(previous); err != nil || now.Size > 0 || c.done == (identity{}) {
 			c.done = identityOf(previous)
 		}
-		c.noteDone(nil, part{})
+		c.noteDone(Content{})
 	}
-	c.live, c.rotated = nil, nil
+	c.live, c.Segments = nil, nil
 	run, err := c.snapshot()
 	if err != nil {
 		return lagged, err
@@ -152,48 +175,49 @@ func (c *cursor) advance() (outrun bool, err error) {
 	for _, segment := range run.Rotated {
 		c.known[segment.Stem] = true
 	}
-	c.rotated = partsOf(c.dir.Order(run.Rotated))
+	parts := partsOf(c.dir, c.dir.Order(run.Rotated))
 	if previous == nil {
+		c.setUnread(parts)
 		return false, nil
 	}
 
 	// The oldest go first, so nothing is missing as long as the previous file is there.
-	if _, _, after, found := split(c.dir, c.rotated, c.done); found {
-		c.rotated = after
+	if _, _, after, found := split(parts, c.done); found {
+		c.setUnread(after)
 		return false, nil
 	}
 	// A file that ages out goes at once, with nothing after it.
-	c.rotated = slices.DeleteFunc(c.rotated, func(p part) bool { return knownBefore[p.Stem] })
-	return len(c.rotated) > 0 || lagged, nil
+	c.setUnread(slices.DeleteFunc(parts, func(p part) bool { return knownBefore[p.Stem] }))
+	return len(c.Segments) > 0 || lagged, nil
 }
 
 // relocate finds the unread lines again, after the next file was found gone or replaced. It reports
 // whether they are all still there, as they are if that file was joined to the one before it.
 func (c *cursor) relocate() bool {
 	run, err := c.list()
-	if err != nil || c.isCopy {
+	if err != nil {
 		return false
 	}
-	missing := c.rotated[0]
-	parts := partsOf(c.dir.Order(run.Rotated))
+	missing := c.Segments[0].(part)
+	parts := partsOf(c.dir, c.dir.Order(run.Rotated))
 	if c.live != nil {
-		if before, _, _, found := split(c.dir, parts, identityOf(c.live)); found {
+		if before, _, _, found := split(parts, identityOf(c.live)); found {
 			parts = before
 		}
 	}
-	if c.doneFile != nil {
-		c.done = lastIn(c.doneFile, c.donePart)
+	if c.doneFile.file != nil {
+		c.done = lastIn(c.doneFile)
 	}
 
 	switch {
 	case c.done != identity{}:
-		_, self, after, found := split(c.dir, parts, c.done)
+		_, self, after, found := split(parts, c.done)
 		if !found || len(after) == 0 || after[0].Stem != self.Stem {
 			return false
 		}
 		parts = after
 	case c.first != identity{}:
-		_, self, after, found := split(c.dir, parts, c.first)
+		_, self, after, found := split(parts, c.first)
 		if !found {
 			return false
 		}
@@ -201,7 +225,7 @@ func (c *cursor) relocate() bool {
 	case !c.skipsOld && !run.Has(missing.Stem):
 		return false
 	}
-	c.rotated = parts
+	c.setUnread(parts)
 	return true
 }
 
@@ -232,7 +256,7 @@ func (c *cursor) snapshot() (logdir.Run, error) {
 		}
 		run, err := c.list()
 		same, replaced := c.isLive()
-		if err != nil || same || c.live == nil && !replaced && (c.Archived || time.Now().After(deadline)) {
+		if err != nil || same || c.live == nil && !replaced && (c.run.Archived || time.Now().After(deadline)) {
 			return run, err
 		}
 		time.Sleep(time.Millisecond)
@@ -241,7 +265,7 @@ func (c *cursor) snapshot() (logdir.Run, error) {
 
 // standIn takes the last rotated file for the live one, which it is until the runtime has reopened.
 func (c *cursor) standIn() {
-	last := c.rotated[len(c.rotated)-1]
+	last := c.Segments[len(c.Segments)-1].(part)
 	if last.Plain == nil || c.live != nil && c.liveFile.Size > 0 {
 		return
 	}
@@ -256,6 +280,6 @@ func (c *cursor) standIn() {
 	logdir.MarkOwnReader(file)
 	c.closeLive()
 	c.live, c.liveFile, c.liveAt, c.unseen = file, last.Best(), time.Now(), 0
-	c.rotated = c.rotated[:len(c.rotated)-1]
+	c.Segments = c.Segments[:len(c.Segments)-1]
 	delete(c.known, last.Stem)
 }

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -62,9 +63,9 @@ func TestEveryWholeRecordIsPrinted(t *testing.T) {
 			} else {
 				f.raw(file, test.content)
 			}
-			got, err := f.read(web, allLines)
+			got, err := f.read(allLines)
 			said := f.warned.String()
-			if got != test.want || !strings.Contains(said, test.warning) || errors.Is(err, ErrIncomplete) != (test.warning != "") {
+			if got != test.want || !strings.Contains(said, test.warning) || errors.Is(err, errIncomplete) != (test.warning != "") {
 				t.Errorf("%s, in %s: got %.80q, %v, %q; want %.80q and %q", name, file, got, err, said, test.want, test.warning)
 			}
 		}
@@ -91,14 +92,14 @@ func TestDamageCostsNoWholeRecord(t *testing.T) {
 			f.raw(file, written)
 		}
 		f.write(live, "")
-		all, err := f.read(web, allLines)
+		all, err := f.read(allLines)
 		lines := strings.Fields(all)
 		intact := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !slices.Contains(whole, line) })
-		if !slices.Equal(intact, whole) || errors.Is(err, ErrIncomplete) != damaged {
+		if !slices.Equal(intact, whole) || errors.Is(err, errIncomplete) != damaged {
 			r.Fatalf("got %q, %v; want %q among them", all, err, whole)
 		}
 		tail := rapid.IntRange(0, len(lines)).Draw(r, "tail")
-		if got, _ := f.read(web, Options{Tail: tail}); !slices.Equal(strings.Fields(got), lines[len(lines)-tail:]) {
+		if got, _ := f.read(Options{Filter: filter.Filter{Tail: tail}}); !slices.Equal(strings.Fields(got), lines[len(lines)-tail:]) {
 			r.Fatalf("the last %d of %q are not %q", tail, all, got)
 		}
 	})
@@ -110,7 +111,7 @@ func TestARecordThatIsBeingWrittenIsNoDamage(t *testing.T) {
 	writer, err := os.OpenFile(f.path(live), os.O_WRONLY, 0)
 	program.Must(t, err)
 	defer writer.Close()
-	if got, err := f.read(web, allLines); got != "a " || err != nil {
+	if got, err := f.read(allLines); got != "a " || err != nil {
 		t.Errorf("got %q, %v, %q", got, err, &f.warned)
 	}
 }
@@ -120,14 +121,14 @@ func TestFilesThatCannotBeReadAreNamed(t *testing.T) {
 	f.write(live+".2.xz", "a", live+".1", "b", live, "c")
 	f.compress(live + ".1")
 	f.raw(live+".1", strings.Replace(f.records("b"), "04:04", "04:02", 1))
-	got, err := f.read(web, allLines)
-	if got != "b c " || !errors.Is(err, ErrIncomplete) || !strings.Contains(f.warned.String(), "skipped "+f.path(live+".2.xz")) {
+	got, err := f.read(allLines)
+	if got != "b c " || !errors.Is(err, errIncomplete) || !strings.Contains(f.warned.String(), "skipped "+f.path(live+".2.xz")) {
 		t.Errorf("got %q, %v, %q", got, err, &f.warned)
 	}
 
 	f.remove(live)
 	program.Must(t, os.Symlink(filepath.Join(f.top, "docker-json.log"), f.path(live)))
-	if _, err := f.read(web, allLines); err == nil || !strings.Contains(err.Error(), "cri-dockerd") {
+	if _, err := f.Stocks(app); !errors.Is(err, ErrSymlinks) {
 		t.Errorf("a symlink gives %v", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -15,9 +16,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	output "github.com/sweepd/sweepd/logapi/printer"
+	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/test/logtext"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -27,9 +30,11 @@ const (
 )
 
 var (
-	epoch    = time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC)
-	web      = Query{Namespace: "ns", Pod: "web"}
-	allLines = Options{Tail: -1}
+	epoch = time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC)
+	app   = logdir.Container{Pod: cri.Pod{Namespace: "ns", Name: "web", UID: "u1"}, Name: "app"}
+	// errIncomplete stands for a read that warned.
+	errIncomplete = errors.New("it warned")
+	allLines      = Options{Filter: filter.Filter{Tail: -1}}
 )
 
 func TestMain(m *testing.M) {
@@ -106,20 +111,25 @@ func (f *fixture) write(files ...string) {
 
 func (f *fixture) warn(message string) { fmt.Fprintln(&f.warned, message) }
 
-func (f *fixture) print(ctx context.Context, out io.Writer, query Query, options Options) error {
-	runs, err := f.Find(query, f.warn)
+// print reads all the runs of app.
+func (f *fixture) print(ctx context.Context, out io.Writer, options Options) error {
+	runs, err := f.Runs(app)
 	if err != nil {
 		return err
 	}
-	options.Warn, options.Gap = f.warn, f.warn
-	text := output.New(out, output.Options{Timestamps: options.Timestamps})
-	return Read(ctx, text.Container(output.Origin{}), runs, options)
+	var incomplete error
+	text := &logtext.Output{To: out, OnNote: f.warn, OnWarn: func(message string) {
+		incomplete = errIncomplete
+		f.warn(message)
+	}}
+	err = Read(ctx, text, runs, options)
+	return errors.Join(err, incomplete)
 }
 
 // read returns the output with a space for each newline.
-func (f *fixture) read(query Query, options Options) (string, error) {
+func (f *fixture) read(options Options) (string, error) {
 	var out strings.Builder
-	err := f.print(f.Context(), &out, query, options)
+	err := f.print(f.Context(), &out, options)
 	return strings.ReplaceAll(out.String(), "\n", " "), err
 }
 

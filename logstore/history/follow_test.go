@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -127,9 +128,9 @@ func TestFollow(t *testing.T) {
 				}
 				out.Write(p)
 				return nil
-			}), web, Options{Tail: 1, Follow: true, Exited: func(context.Context, Run) bool { return true }})
+			}), Options{Filter: filter.Filter{Tail: 1}, Follow: true, Exited: func(context.Context, Run) bool { return true }})
 			got, said := strings.ReplaceAll(out.String(), "\n", " "), f.warned.String()
-			if got != test.want || !strings.Contains(said, test.warning) || errors.Is(err, ErrIncomplete) != (test.warning != "") {
+			if got != test.want || !strings.Contains(said, test.warning) || errors.Is(err, errIncomplete) != (test.warning != "") {
 				t.Errorf("got %q, %v, %q; want %q and %q", got, err, said, test.want, test.warning)
 			}
 		})
@@ -148,7 +149,7 @@ func TestFollowWaitsForTheRuntime(t *testing.T) {
 	var asked atomic.Bool
 	ended := make(chan error, 1)
 	go func() {
-		ended <- f.print(ctx, &out, web, Options{Tail: -1, Follow: true, Exited: func(context.Context, Run) bool { asked.Store(true); return false }})
+		ended <- f.print(ctx, &out, Options{Filter: allLines.Filter, Follow: true, Exited: func(context.Context, Run) bool { asked.Store(true); return false }})
 	}()
 	late := func(word string) {
 		record := f.records(word)
@@ -166,7 +167,7 @@ func TestFollowWaitsForTheRuntime(t *testing.T) {
 	program.Must(t, old.Close())
 	out.Await(t, "d")
 	interrupt()
-	if err := <-ended; out.String() != "a\nb\nc\nd\n" || err != nil || !asked.Load() {
+	if err := <-ended; out.String() != "a\nb\nc\nd\n" || !errors.Is(err, context.Canceled) || f.warned.String() != "" || !asked.Load() {
 		t.Errorf("got %q, %v, %q", &out, err, &f.warned)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	output "github.com/sweepd/sweepd/logapi/printer"
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/test/logtext"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -16,16 +16,16 @@ func TestARunThatTheArchiverEndsDuringTheReadIsWhole(t *testing.T) {
 	f := newFixture(t)
 	link := logdir.LastName("0.log")
 	f.write(open+"0.log.20260102-030405_000", "a", open+link, "b")
-	runs, err := f.Find(web, f.warn)
+	runs, err := f.Runs(app)
 	program.Must(t, err)
 	program.Must(t, os.Rename(f.path(open), f.path(ended)))
 
 	var got strings.Builder
-	out := output.New(writerFunc(func(text []byte) error {
+	out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
 		got.Write(text)
 		return logdir.IgnoreGone(os.Rename(f.path(ended+link), f.path(ended+"0.log.20260102-030405_001")))
-	}), output.Options{})
-	if err := Read(t.Context(), out.Container(output.Origin{}), runs, Options{Tail: -1, Warn: f.warn}); err != nil || got.String() != "a\nb\n" {
+	})}
+	if err := Read(t.Context(), out, runs, allLines); err != nil || f.warned.String() != "" || got.String() != "a\nb\n" {
 		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
 	}
 }

@@ -11,35 +11,54 @@ import (
 )
 
 // errReplaced means that a compressed file has lost its oldest members since it was listed.
-var errReplaced = errors.New("the file was replaced")
+var errReplaced = errors.New("its oldest lines were dropped")
 
-// part is the range of a rotated file that is to be read. The agent appends to compressed files, so their end is fixed too.
+// part is a Segment in a rotated file. The agent appends to compressed files, so their end is fixed too.
 type part struct {
 	logdir.Segment
+	dir      *logdir.Dir
 	from, to int64
 }
 
-func partsOf(segments []logdir.Segment) []part {
-	parts := make([]part, len(segments))
-	for i, segment := range segments {
-		parts[i] = part{Segment: segment, to: wholeFile}
-		if segment.Plain == nil {
-			parts[i].to = segment.Gzip.Size
+func partsOf(dir *logdir.Dir, files []logdir.Segment) []part {
+	parts := make([]part, len(files))
+	for i, file := range files {
+		parts[i] = part{Segment: file, dir: dir, to: wholeFile}
+		if file.Plain == nil {
+			parts[i].to = file.Gzip.Size
 		}
 	}
 	return parts
 }
 
+// cut returns another range of the same file.
+func (p part) cut(from, to int64) part {
+	p.from, p.to = from, to
+	return p
+}
+
+// Times implements Segment. The first time would cost a read.
+func (p part) Times() (first, last time.Time) { return time.Time{}, p.Best().Modified }
+
+// Open implements Segment.
+func (p part) Open() (Content, error) {
+	file, p, err := p.open()
+	if err != nil {
+		return Content{}, err
+	}
+	return contentOf(file, p.from, p.to), nil
+}
+
 // open returns the file, and the part as it is in that file.
-func (p part) open(dir *logdir.Dir) (*os.File, part, error) {
-	file, err := dir.OpenLog(p.Best().Name)
+func (p part) open() (*os.File, part, error) {
+	file, err := p.dir.OpenLog(p.Best().Name)
 	if err != nil {
 		return nil, p, err
 	}
 	logdir.MarkOwnReader(file)
 	now, err := logdir.Describe(file)
 	if err == nil && p.Plain == nil && now.Inode != p.Gzip.Inode {
-		err = errReplaced
+		err = &os.PathError{Op: "open", Path: file.Name(), Err: errReplaced}
 	}
 	if err != nil {
 		_ = file.Close()
@@ -71,40 +90,41 @@ func identityOf(file *os.File) identity {
 }
 
 // lastIn returns the identity of the last lines of an open part.
-func lastIn(file *os.File, p part) (last identity) {
-	if !logdir.IsGzip(file.Name()) {
-		return identityOf(file)
+func lastIn(content Content) (last identity) {
+	if !content.Gzip {
+		return identityOf(content.file)
 	}
-	for member := range logdir.Members(file, p.from, p.to) {
+	_, from, size := content.Data.Outer()
+	for member := range logdir.Members(content.file, from, from+size) {
 		last.start = member.Start
 	}
 	return last
 }
 
 // split divides parts into those before the identified lines, the lines themselves, and those after them.
-func split(dir *logdir.Dir, parts []part, id identity) (before []part, self part, after []part, found bool) {
+func split(parts []part, id identity) (before []part, self part, after []part, found bool) {
 	for i, p := range slices.Backward(parts) {
 		self, found = p, p.Plain != nil && p.Plain.Inode == id.inode
 		if p.Plain == nil {
-			self, found = findMember(dir, p, id.start)
+			self, found = findMember(p, id.start)
 		}
 		if !found {
 			continue
 		}
 		before, after = slices.Clone(parts[:i]), slices.Clone(parts[i+1:])
 		if self.from > p.from {
-			before = append(before, part{p.Segment, p.from, self.from})
+			before = append(before, p.cut(p.from, self.from))
 		}
 		if self.to < p.to {
-			after = slices.Insert(after, 0, part{p.Segment, self.to, p.to})
+			after = slices.Insert(after, 0, p.cut(self.to, p.to))
 		}
 		return before, self, after, true
 	}
 	return nil, part{}, nil, false
 }
 
-func findMember(dir *logdir.Dir, p part, start time.Time) (part, bool) {
-	file, p, err := p.open(dir)
+func findMember(p part, start time.Time) (part, bool) {
+	file, p, err := p.open()
 	if err != nil {
 		return p, false
 	}
@@ -114,7 +134,7 @@ func findMember(dir *logdir.Dir, p part, start time.Time) (part, bool) {
 	}
 	for member := range logdir.Members(file, p.from, p.to) {
 		if member.Start.Equal(start) {
-			return part{p.Segment, member.Offset, memberEnd(file, member.Offset, p.to)}, true
+			return p.cut(member.Offset, memberEnd(file, member.Offset, p.to)), true
 		}
 	}
 	return p, false

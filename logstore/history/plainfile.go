@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 )
 
 // sampleSize covers a record's time, which no later record repeats.
@@ -19,10 +18,6 @@ type plainFile struct {
 	offset int64
 	// first and last are the first and the last bytes that were read.
 	first, last []byte
-}
-
-func newPlainFile(file *os.File, size int64) *plainFile {
-	return &plainFile{file: io.NewSectionReader(file, 0, size)}
 }
 
 func (f *plainFile) Read(p []byte) (int, error) {

@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -26,34 +27,33 @@ func TestPrint(t *testing.T) {
 		want    string
 	}{
 		"all":                    {three, allLines, "a b c d e f "},
-		"tail across files":      {three, Options{Tail: 5}, "b c d e f "},
+		"tail across files":      {three, Options{Filter: filter.Filter{Tail: 5}}, "b c d e f "},
 		"tail of none":           {three, Options{}, ""},
-		"tail of more":           {three, Options{Tail: 7}, "a b c d e f "},
-		"since":                  {three, Options{Tail: -1, Since: since}, "d e f "},
-		"since within tail":      {three, Options{Tail: 5, Since: since}, "d e f "},
-		"tail within since":      {three, Options{Tail: 1, Since: since}, "f "},
-		"timestamps":             {[]string{live, "a+ b !c"}, Options{Tail: -1, Timestamps: true}, "2026-01-02T03:04:01.000000000Z ab 2026-01-02T03:04:03.000000000Z c "},
+		"tail of more":           {three, Options{Filter: filter.Filter{Tail: 7}}, "a b c d e f "},
+		"since":                  {three, Options{Filter: filter.Filter{Tail: -1, Since: since}}, "d e f "},
+		"since within tail":      {three, Options{Filter: filter.Filter{Tail: 5, Since: since}}, "d e f "},
+		"tail within since":      {three, Options{Filter: filter.Filter{Tail: 1, Since: since}}, "f "},
 		"empty":                  {[]string{live, ""}, allLines, ""},
 		"in mid-rotation":        {[]string{rotated(0), "a", rotated(1), "b"}, allLines, "a b "},
 		"in mid-compression":     {[]string{rotated(0), "a", rotated(0) + ".gz", "a", live, "b"}, allLines, "a b "},
 		"partial, per stream":    {[]string{rotated(0) + ".gz", "a+ !x+", rotated(1), "b+", live, "!y c"}, allLines, "xy abc "},
 		"unfinished":             {[]string{live, "a b+ !c+"}, allLines, "a b c"},
-		"tail of unfinished":     {[]string{live, "a b+"}, Options{Tail: 1}, "b"},
-		"tail of a joined line":  {[]string{rotated(0), "a b+", rotated(1), "c+", live, "d"}, Options{Tail: 1}, "bcd "},
-		"tail of the other kind": {[]string{rotated(0), "a !x+", live, "b c !y"}, Options{Tail: 1}, "xy "},
+		"tail of unfinished":     {[]string{live, "a b+"}, Options{Filter: filter.Filter{Tail: 1}}, "b"},
+		"tail of a joined line":  {[]string{rotated(0), "a b+", rotated(1), "c+", live, "d"}, Options{Filter: filter.Filter{Tail: 1}}, "bcd "},
+		"tail of the other kind": {[]string{rotated(0), "a !x+", live, "b c !y"}, Options{Filter: filter.Filter{Tail: 1}}, "xy "},
 		"the kubelet's files, named in another zone": {
 			[]string{live + ".20260102-120000.gz", "a", rotated(0), "b", live + ".20260101-190000", "c", rotated(1) + ".gz", "d", live, "e"}, allLines, "a b c d e ",
 		},
 		"logrotate's files": {
 			[]string{live + ".10.gz", "a", live + ".2.gz", "b", live + ".1", "c", live + "-20260102", "d", rotated(0), "e", live, "f"},
-			Options{Tail: 6}, "a b c d e f ",
+			Options{Filter: filter.Filter{Tail: 6}}, "a b c d e f ",
 		},
 		"logrotate's, one compressed by the kubelet": {[]string{live + ".1.gz", "a", live + ".1", "b", live, "c"}, allLines, "a b c "},
 		"strangers": {[]string{live + ".tmp", "x", live + ".20260102-120000.tmp", "x", live + ".bak", "x", live, "a"}, allLines, "a "},
 	} {
 		f := newFixture(t)
 		f.write(test.files...)
-		if got, err := f.read(web, test.options); got != test.want || err != nil || f.warned.String() != "" {
+		if got, err := f.read(test.options); got != test.want || err != nil || f.warned.String() != "" {
 			t.Errorf("%s: got %q, %v, %q; want %q", name, got, err, &f.warned, test.want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestFilesAndTailChangeNoLine(t *testing.T) {
 		f.write(files...)
 		want = slices.DeleteFunc(append(want, held[:]...), func(line string) bool { return line == "" })
 		tail := rapid.IntRange(0, len(want)+1).Draw(r, "tail")
-		got, err := f.read(web, Options{Tail: tail})
+		got, err := f.read(Options{Filter: filter.Filter{Tail: tail}})
 		if want = want[max(len(want)-tail, 0):]; !slices.Equal(strings.Fields(got), want) || err != nil {
 			r.Fatalf("%q: got %q, %v; want %q", files, got, err, want)
 		}
@@ -109,8 +109,8 @@ func TestDamageIsReportedAndTheRestPrinted(t *testing.T) {
 		f := newFixture(t)
 		f.write(rotated(0), "a", live, "z")
 		f.raw(rotated(1)+test.suffix, test.content)
-		got, err := f.read(web, allLines)
-		if said := f.warned.String(); got != test.want || !errors.Is(err, ErrIncomplete) || !strings.Contains(said, test.warning) || !strings.Contains(said, rotated(1)) {
+		got, err := f.read(allLines)
+		if said := f.warned.String(); got != test.want || !errors.Is(err, errIncomplete) || !strings.Contains(said, test.warning) || !strings.Contains(said, rotated(1)) {
 			t.Errorf("%s: got %q, %v, %q; want %q and %q", name, got, err, said, test.want, test.warning)
 		}
 	}
@@ -118,12 +118,12 @@ func TestDamageIsReportedAndTheRestPrinted(t *testing.T) {
 
 // Reading the older file would show, since it is damaged.
 func TestOlderFilesStayUnread(t *testing.T) {
-	for name, options := range map[string]Options{"tail": {Tail: 10}, "since": {Tail: -1, Since: epoch.Add(3 * time.Second)}} {
+	for name, lines := range map[string]filter.Filter{"tail": {Tail: 10}, "since": {Tail: -1, Since: epoch.Add(3 * time.Second)}} {
 		f := newFixture(t)
 		f.raw(rotated(0)+".gz", "damaged")
 		program.Must(t, os.Chtimes(f.path(rotated(0)+".gz"), epoch, epoch))
 		f.write(rotated(1)+".gz", "a !b 0 !1 2 3 4", live, "5 6 !7 8 9")
-		if got, err := f.read(web, options); got != "0 1 2 3 4 5 6 7 8 9 " || err != nil {
+		if got, err := f.read(Options{Filter: lines}); got != "0 1 2 3 4 5 6 7 8 9 " || err != nil {
 			t.Errorf("%s: got %q, %v, %q", name, got, err, &f.warned)
 		}
 	}
@@ -135,7 +135,7 @@ func TestLongLinesComeWhole(t *testing.T) {
 	pieces := maxHeld/len(piece) + 2
 	f.write(live, "a "+strings.Repeat(piece+"+ ", pieces)+"y !"+piece)
 	for tail, want := range map[int]string{2: strings.Repeat(piece, pieces) + "y " + piece + " ", 1: piece + " "} {
-		if got, err := f.read(web, Options{Tail: tail}); got != want || err != nil {
+		if got, err := f.read(Options{Filter: filter.Filter{Tail: tail}}); got != want || err != nil {
 			t.Errorf("tail %d: got %d bytes, %v; want %d", tail, len(got), err, len(want))
 		}
 	}
@@ -154,7 +154,7 @@ func TestMemoryDoesNotGrowWithTheLogs(t *testing.T) {
 		var before, after runtime.MemStats
 		printed := 0
 		runtime.ReadMemStats(&before)
-		program.Must(t, f.print(t.Context(), writerFunc(func(p []byte) error { printed += len(p); return nil }), web, Options{Tail: 1 << 30}))
+		program.Must(t, f.print(t.Context(), writerFunc(func(p []byte) error { printed += len(p); return nil }), Options{Filter: filter.Filter{Tail: 1 << 30}}))
 		runtime.ReadMemStats(&after)
 		if allocated := after.TotalAlloc - before.TotalAlloc; printed != files<<20 || allocated > 8*maxHeld {
 			t.Errorf("%s: printed %d bytes and allocated %d", name, printed, allocated)
@@ -174,8 +174,8 @@ func TestFilesThatChangeUnderTheReader(t *testing.T) {
 		}
 		out.Write(p)
 		return nil
-	}), web, allLines)
-	if got := strings.TrimPrefix(out.String(), long); got != "\nb\nc\n" || !errors.Is(err, ErrIncomplete) || !strings.Contains(f.warned.String(), "pruning outran the reader") {
+	}), allLines)
+	if got := strings.TrimPrefix(out.String(), long); got != "\nb\nc\n" || !errors.Is(err, errIncomplete) || !strings.Contains(f.warned.String(), "pruning outran the reader") {
 		t.Errorf("got %.40q, %v, %q", got, err, &f.warned)
 	}
 }
@@ -184,10 +184,10 @@ func TestAReadThatIsCutShortFails(t *testing.T) {
 	f := newFixture(t)
 	f.write(live, strings.Repeat("line ", 50000))
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := f.print(ctx, writerFunc(func([]byte) error { cancel(); return nil }), web, allLines); !errors.Is(err, errInterrupted) {
+	if err := f.print(ctx, writerFunc(func([]byte) error { cancel(); return nil }), allLines); !errors.Is(err, context.Canceled) {
 		t.Errorf("interrupted: got %v", err)
 	}
-	if err := f.print(t.Context(), writerFunc(func([]byte) error { return syscall.ENOSPC }), web, allLines); !errors.Is(err, syscall.ENOSPC) {
+	if err := f.print(t.Context(), writerFunc(func([]byte) error { return syscall.ENOSPC }), allLines); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("onto a full disk: got %v", err)
 	}
 }

@@ -2,13 +2,10 @@ package history
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"math"
-	"os"
 	"time"
 
-	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -61,19 +58,14 @@ func newScanner() *scanner {
 	return &scanner{buffer: make([]byte, bufferSize)}
 }
 
-// start begins on a range of a file. Only that of a compressed file may begin later than the file.
-func (s *scanner) start(file *os.File, from, end int64, to sink) error {
-	if !logdir.IsGzip(file.Name()) {
-		plain := newPlainFile(file, end)
-		s.scan = scan{to: to, source: plain, plain: plain}
-		return nil
+// start begins on a segment. fill reports what is wrong with it.
+func (s *scanner) start(content Content, to sink) {
+	if content.Gzip {
+		s.scan = scan{to: to, source: s.unpackers.open(content.Data)}
+		return
 	}
-	source, err := s.unpackers.open(file, from, end)
-	s.scan = scan{to: to, source: source}
-	if !errors.Is(err, io.EOF) {
-		return err
-	}
-	return errors.New("it is empty")
+	plain := &plainFile{file: content.Data}
+	s.scan = scan{to: to, source: plain, plain: plain}
 }
 
 // rewind starts on a truncated file again. If it has kept its first records, they are not taken twice.

@@ -1,11 +1,12 @@
 package history
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/sweepd/sweepd/logstore/filter"
 )
 
 func TestASearchThatUnpacksAheadReadsWhatAPlainReadDoes(t *testing.T) {
@@ -16,12 +17,11 @@ func TestASearchThatUnpacksAheadReadsWhatAPlainReadDoes(t *testing.T) {
 	cut := packed(f.records("e " + long))
 	f.raw(rotated(2)+".gz", cut[:len(cut)-4])
 	f.write(rotated(3)+".gz", "f", rotated(4), "g", rotated(5)+".gz", "h", live, "i")
-	isShort := func(line []byte) bool { return !bytes.HasPrefix(line, []byte("x")) }
 
 	for name, limits := range map[string]Limits{"alone": {}, "in turns": NewLimits(maxHeld)} {
 		for tail, want := range map[int]string{-1: strings.Repeat("a ", 2*manyChunks+4) + "bc d e f g h i ", 7: "bc d e f g h i "} {
-			got, err := f.read(web, Options{Tail: tail, Match: isShort, Limits: limits})
-			if got != want || !errors.Is(err, ErrIncomplete) || len(limits.ahead) > 0 {
+			got, err := f.read(Options{Filter: filter.Filter{Tail: tail, Exclude: []string{"^x"}}, Limits: limits})
+			if got != want || !errors.Is(err, errIncomplete) || len(limits.ahead) > 0 {
 				t.Errorf("%s, tail %d: got %q, %v", name, tail, got, err)
 			}
 		}

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -24,6 +23,9 @@ type Stock struct {
 // Stocks describes a container's runs that have files, oldest first. With an error come those that could be read.
 func (n Node) Stocks(container logdir.Container) ([]Stock, error) {
 	runs, failures := n.Runs(container)
+	if len(runs) == 0 && n.hasSymlinks(container) {
+		return nil, ErrSymlinks
+	}
 	var stocks []Stock
 	for _, run := range runs {
 		stock, err := run.stock()
@@ -78,26 +80,4 @@ func (r Run) stockOfDir() (Stock, error) {
 		}
 	}
 	return stock, err
-}
-
-// lossesOf notes the runs whose start is missing from the window. The function that it returns
-// tells of them, unless the tail that was asked for is all there.
-func (r *reader) lossesOf(runs []Run) (report func()) {
-	if r.Dropped == nil {
-		return func() {}
-	}
-	keptFrom := make([]time.Time, len(runs))
-	for i, run := range runs {
-		if stock, _ := run.stock(); stock.Dropped { // Reading reports the error.
-			keptFrom[i] = cmp.Or(stock.Oldest, time.Now())
-		}
-	}
-	return func() {
-		for i, from := range keptFrom {
-			if r.Since.Before(from) && (r.Tail < 0 || r.printer.printed < r.Tail) {
-				_ = r.printer.out.Flush() // The output keeps its error.
-				r.Dropped(runs[i], from)
-			}
-		}
-	}
 }

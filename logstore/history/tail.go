@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/sweepd/sweepd/logstore/record"
@@ -50,53 +49,97 @@ func (c *lineCount) startsAreSkipped(skip int) bool {
 	return true
 }
 
-// seekTail counts lines from the newest file back, no further than it must, and drops what is older.
-func (r *reader) seekTail(ctx context.Context, cursors []*cursor) []*cursor {
+// seekTail counts lines from the newest segment back, no further than it must, and drops what is older.
+func (r *reader) seekTail(ctx context.Context, stretches []*Stretch) []*Stretch {
 	total := 0
 	var lastKnown [record.Streams]bool
-	for i, c := range slices.Backward(cursors) {
-		// An unfinished last line counts, unless following or the next cursor is going to finish it.
-		if i == len(cursors)-1 || !cursors[i+1].continues {
-			lastKnown = [record.Streams]bool{r.follows(cursors, i), r.follows(cursors, i)}
+	enough := func(count lineCount) bool {
+		// The search for the start of a line goes one segment further back at most.
+		hadEnough := total > r.Tail
+		total += count.ended
+		for i, stream := range count.streams {
+			if stream.unfinished && !lastKnown[i] {
+				total++
+			}
+			lastKnown[i] = (lastKnown[i] || stream.seen) && !stream.startsAfterGap
 		}
-		enough := func(file *os.File, from, to int64) bool {
+		r.joiner.skip = max(total-r.Tail, 0)
+		return hadEnough || total > r.Tail && count.startsAreSkipped(r.joiner.skip)
+	}
+	for i, s := range slices.Backward(stretches) {
+		follow := r.follows(stretches, i)
+		// An unfinished last line counts, unless following or the next stretch is going to finish it.
+		if i == len(stretches)-1 || !stretches[i+1].Continues {
+			lastKnown = [record.Streams]bool{follow, follow}
+		}
+		var live lineCount
+		if r.countLive(ctx, s, follow, &live) && enough(live) {
+			s.Segments = nil
+			return stretches[i:]
+		}
+		for j, segment := range slices.Backward(s.Segments) {
 			var count lineCount
-			r.scanFile(ctx, file, from, to, &count)
-			if file != c.live || !r.follows(cursors, i) && r.endsTorn(c) {
-				r.scanner.finish()
-			}
-			// The search for the start of a line goes one file further back at most.
-			hadEnough := total > r.Tail
-			total += count.ended
-			for s, stream := range count.streams {
-				if stream.unfinished && !lastKnown[s] {
-					total++
+			if first, opened := r.count(ctx, segment, &count); opened && enough(count) {
+				s.Segments = s.Segments[j:]
+				if s.cursor != nil {
+					s.cursor.first = first
 				}
-				lastKnown[s] = (lastKnown[s] || stream.seen) && !stream.startsAfterGap
-			}
-			r.printer.skip = max(total-r.Tail, 0)
-			return hadEnough || total > r.Tail && count.startsAreSkipped(r.printer.skip)
-		}
-
-		if c.live != nil && enough(c.live, 0, c.liveFile.Size) {
-			c.rotated = nil
-			return cursors[i:]
-		}
-		for j, listed := range slices.Backward(c.rotated) {
-			file, p, err := listed.open(c.dir)
-			if err != nil {
-				continue // Printing will report it.
-			}
-			done := enough(file, p.from, p.to)
-			first := identityOf(file)
-			if _ = file.Close(); done {
-				c.rotated, c.first = c.rotated[j:], first
-				return cursors[i:]
+				return stretches[i:]
 			}
 		}
-		if total >= r.Tail && !c.continues {
-			return cursors[i:] // No line goes on from one run to the next.
+		if total >= r.Tail && !s.Continues {
+			return stretches[i:] // No line goes on from one run to the next.
 		}
 	}
-	return cursors
+	return stretches
+}
+
+// countWanted reads everything once, so that printing can pass over all but the last lines that the filter wants.
+func (r *reader) countWanted(ctx context.Context, stretches []*Stretch) {
+	counter := r.joiner
+	counter.emit = func(record.Line) {}
+	follow := false
+	for i, s := range stretches {
+		if !s.Continues {
+			counter.gap()
+		}
+		for _, segment := range s.Segments {
+			r.count(ctx, segment, &counter)
+		}
+		follow = r.follows(stretches, i)
+		r.countLive(ctx, s, follow, &counter)
+	}
+	if !follow {
+		counter.finish()
+	}
+	r.joiner.skip, r.joiner.skipsWanted = max(counter.printed-r.Tail, 0), true
+}
+
+// count gives a segment's records to a counter, and identifies its first lines if it is a file. Printing will report what fails.
+func (r *reader) count(ctx context.Context, segment Segment, counter sink) (first identity, opened bool) {
+	content, err := segment.Open()
+	if err != nil {
+		return identity{}, false
+	}
+	defer content.close()
+	r.scanner.start(content, counter)
+	_, _ = r.drain(ctx)
+	r.scanner.finish()
+	if content.file != nil {
+		first = identityOf(content.file)
+	}
+	return first, true
+}
+
+// countLive is count for a stretch's live file. It reports whether there is one.
+func (r *reader) countLive(ctx context.Context, s *Stretch, follow bool, counter sink) bool {
+	if s.cursor == nil || s.cursor.live == nil {
+		return false
+	}
+	r.scanner.start(s.cursor.liveContent(), counter)
+	_, _ = r.drain(ctx)
+	if !follow && r.endsTorn(s.cursor) {
+		r.scanner.finish()
+	}
+	return true
 }

@@ -2,12 +2,10 @@ package history
 
 import (
 	"bufio"
+	"errors"
 	"io"
-	"os"
 
 	"github.com/klauspost/compress/gzip"
-
-	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
 const (
@@ -18,22 +16,13 @@ const (
 	manyChunks = 24
 )
 
-// span identifies a range of a compressed file.
-type span struct {
-	inode    uint64
-	from, to int64
-}
-
-func spanOf(file *os.File, from, to int64) span {
-	described, _ := logdir.Describe(file) // Reading it will report the error.
-	return span{inode: described.Inode, from: from, to: to}
-}
-
-// unpacker unpacks one span after another. With chunks, it does so on another core, ahead of its reader.
+// unpacker unpacks one segment after another. With chunks, it does so on another core, ahead of its reader.
 type unpacker struct {
 	packed *bufio.Reader
 	gzip   gzip.Reader
-	span   span
+	// data is what it was started on, and err why that cannot be unpacked.
+	data *io.SectionReader
+	err  error
 
 	// spare and filled pass the chunks to and fro. filled is nil while nothing is being unpacked ahead.
 	spare  chan []byte
@@ -57,15 +46,17 @@ func newUnpacker(chunks int) *unpacker {
 	return u
 }
 
-func (u *unpacker) start(file *os.File, from, to int64) error {
+func (u *unpacker) start(data *io.SectionReader) {
 	u.end()
-	u.packed.Reset(io.NewSectionReader(file, from, to-from))
-	if err := u.gzip.Reset(u.packed); err != nil || cap(u.spare) == 0 {
-		return err
+	u.packed.Reset(data)
+	u.data, u.err = data, u.gzip.Reset(u.packed)
+	if errors.Is(u.err, io.EOF) {
+		u.err = errors.New("it is empty")
 	}
-	u.span, u.filled, u.stop = spanOf(file, from, to), make(chan chunk, cap(u.spare)), make(chan struct{})
-	go u.run(u.filled, u.stop)
-	return nil
+	if u.err == nil && cap(u.spare) > 0 {
+		u.filled, u.stop = make(chan chunk, cap(u.spare)), make(chan struct{})
+		go u.run(u.filled, u.stop)
+	}
 }
 
 func (u *unpacker) run(filled chan<- chunk, stop <-chan struct{}) {
@@ -99,6 +90,9 @@ func (u *unpacker) fill(bytes []byte) (c chunk) {
 }
 
 func (u *unpacker) Read(p []byte) (int, error) {
+	if u.err != nil {
+		return 0, u.err
+	}
 	if u.filled == nil {
 		return u.gzip.Read(p)
 	}
@@ -120,9 +114,9 @@ func (u *unpacker) giveBack(c chunk) {
 	}
 }
 
-// end returns once the file is no longer read.
+// end returns once the segment is no longer read. The unpacker may be nil.
 func (u *unpacker) end() {
-	if u.filled == nil {
+	if u == nil || u.filled == nil {
 		return
 	}
 	close(u.stop)
@@ -130,51 +124,40 @@ func (u *unpacker) end() {
 		u.giveBack(c)
 	}
 	u.giveBack(u.current)
-	u.span, u.filled, u.current, u.rest = span{}, nil, chunk{}, nil
+	u.data, u.filled, u.current, u.rest = nil, nil, chunk{}, nil
 }
 
-// unpackers are that of the file which is being read, and that of the file after it.
+// unpackers are that of the segment which is being read, and that of the one after it.
 type unpackers struct {
 	chunks        int
 	current, next *unpacker
-	// files are those that the two were given ahead of their turns, if any.
-	currentFile, nextFile *os.File
 }
 
-// open returns the content of a span, of which some may have been unpacked already.
-func (u *unpackers) open(file *os.File, from, to int64) (io.Reader, error) {
-	u.current, u.currentFile = release(u.current, u.currentFile), nil
-	if u.nextFile != nil && u.next.span == spanOf(file, from, to) {
-		u.current, u.next, u.currentFile, u.nextFile = u.next, u.current, u.nextFile, nil
-		return u.current, nil
+// open returns data unpacked. If it was prepared, some of that work is done.
+func (u *unpackers) open(data *io.SectionReader) io.Reader {
+	if u.next != nil && u.next.data == data {
+		u.current.end()
+		u.current, u.next = u.next, u.current
+		return u.current
 	}
 	if u.current == nil {
 		u.current = newUnpacker(u.chunks)
 	}
-	return u.current, u.current.start(file, from, to)
+	u.current.start(data)
+	return u.current
 }
 
-// prepare starts on the file that will be opened next, and takes it over.
-func (u *unpackers) prepare(file *os.File, from, to int64) {
-	if u.next, u.nextFile = release(u.next, u.nextFile), file; u.next == nil {
+// prepare starts on the data that will be opened next.
+func (u *unpackers) prepare(data *io.SectionReader) {
+	if u.next == nil {
 		u.next = newUnpacker(u.chunks)
 	}
-	_ = u.next.start(file, from, to) // Then open does not take it, and meets the error itself.
+	u.next.start(data)
 }
 
 // close stops both, and lets go of their memory.
 func (u *unpackers) close() {
-	release(u.current, u.currentFile)
-	release(u.next, u.nextFile)
+	u.current.end()
+	u.next.end()
 	*u = unpackers{}
-}
-
-func release(u *unpacker, file *os.File) *unpacker {
-	if u != nil {
-		u.end()
-	}
-	if file != nil {
-		_ = file.Close()
-	}
-	return u
 }

@@ -117,7 +117,7 @@ func TestDeletedPodsStayReadableForTheTTL(t *testing.T) {
 	program.Must(t, os.WriteFile(config+"~", []byte(strings.Replace(string(settings), "ttl: 1h", "ttl: 3s", 1)), 0o644))
 	program.Must(t, os.Rename(config+"~", config)) // The agent must never see the file empty.
 	awaitNone(t, archived)
-	if output, err := logs(t, config, "default/brief-0").CombinedOutput(); err == nil || !strings.Contains(string(output), "no pod default/brief-0") {
+	if output, err := logs(t, config, "default/brief-0").CombinedOutput(); err == nil || !strings.Contains(string(output), "no pod brief-0 in the namespace default") {
 		t.Errorf("sweepd logs does not say that the pod is gone: %v: %.200s", err, output)
 	}
 	agent.AwaitMetric(1, "sweepd_dropped_bytes_total", `reason="archive_ttl"`)

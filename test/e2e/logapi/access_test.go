@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -27,7 +28,7 @@ func (u user) startSecret(name string) logapi.Request {
 	u.startPod("name: "+name+", labels: {app: vault}", cluster.Node, "echo "+secret+"; sleep 1000")
 	u.await(secret, "logs "+name)
 	uid := u.kubectl("get", "pod", name, "--output=jsonpath={.metadata.uid}")
-	return logapi.Request{Namespace: u.namespace, Node: cluster.Node, Pod: name, UID: uid, Container: "main", Filter: logapi.Filter{Tail: -1}}
+	return logapi.Request{Namespace: u.namespace, Node: cluster.Node, Pod: name, UID: uid, Container: "main", Filter: filter.Filter{Tail: -1}}
 }
 
 // get sends a request past the plugin and its checks, and returns the answer or the error.

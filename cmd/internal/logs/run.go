@@ -1,9 +1,10 @@
-package query
+package logs
 
 import (
-	"context"
 	"errors"
+	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
-	"github.com/sweepd/sweepd/logapi/printer"
 )
 
 // Notes returns a function that writes a message to the command's standard error.
@@ -23,17 +23,10 @@ func Notes(command *cobra.Command) func(string) {
 
 // Print prints the query's lines from source.
 func (f *Flags) Print(source logapi.Source, q merge.Query) error {
-	return f.PrintWith(q, func(ctx context.Context, out *printer.Printer) error {
-		return merge.Print(ctx, source, q, out, Notes(f.command))
-	})
-}
-
-// PrintWith gives read the printer that the flags ask for, and turns its error into the command's.
-func (f *Flags) PrintWith(q merge.Query, read func(context.Context, *printer.Printer) error) error {
 	stdout := f.command.OutOrStdout()
-	out := printer.New(stdout, f.Format(q, stdout))
-	err := read(f.command.Context(), out)
-	if outErr := out.Close(); errors.Is(outErr, printer.ErrLimitReached) || isClosedPipe(outErr) {
+	out := newPrinter(stdout, Notes(f.command), f.formatFor(q, stdout))
+	err := merge.Read(f.command.Context(), source, q, out)
+	if outErr := out.close(); errors.Is(outErr, errLimitReached) || isClosedPipe(outErr) {
 		return nil
 	} else if outErr != nil {
 		return outErr
@@ -42,4 +35,13 @@ func (f *Flags) PrintWith(q merge.Query, read func(context.Context, *printer.Pri
 		return cli.Usage(err)
 	}
 	return err
+}
+
+// isClosedPipe matters on Windows, which has no SIGPIPE to end a program whose reader has gone.
+func isClosedPipe(err error) bool {
+	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232)
+	if runtime.GOOS == "windows" {
+		return errors.Is(err, brokenPipe) || errors.Is(err, noData)
+	}
+	return errors.Is(err, syscall.EPIPE)
 }

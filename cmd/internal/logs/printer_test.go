@@ -1,4 +1,4 @@
-package printer
+package logs
 
 import (
 	"encoding/json"
@@ -8,19 +8,20 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/sweepd/sweepd/logapi/merge"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-var web = Origin{Namespace: "shop", Pod: "web", PodUID: "u", Container: "app"}
+var web = merge.Origin{Namespace: "shop", Pod: "web", PodUID: "u", Container: "app"}
 
-func printLines(options Options, lines ...record.Line) (string, error) {
+func printLines(options format, lines ...record.Line) (string, error) {
 	var out strings.Builder
-	p := New(&out, options)
-	container := p.Container(web)
+	p := newPrinter(&out, nil, options)
+	add := p.Container(web)
 	for _, line := range lines {
-		container.Add(line)
+		add(line)
 	}
-	err := p.Close()
+	err := p.close()
 	return out.String(), err
 }
 
@@ -36,20 +37,20 @@ func TestATerminalGetsColoursAndNoOtherControlCode(t *testing.T) {
 		"\u009b2J \x9b2J \u202eevil": `\u009b2J \x9b2J \u202eevil`,
 	} {
 		line := record.Line{Text: []byte(text)}
-		if got, _ := printLines(Options{Terminal: true}, line); got != want+"\n" {
+		if got, _ := printLines(format{Terminal: true}, line); got != want+"\n" {
 			t.Errorf("%q: got %q", text, got)
 		}
-		if got, _ := printLines(Options{}, line); got != text+"\n" {
+		if got, _ := printLines(format{}, line); got != text+"\n" {
 			t.Errorf("%q: a pipe gets %q", text, got)
 		}
-		got, _ := printLines(Options{Terminal: true, JSON: true}, line)
+		got, _ := printLines(format{Terminal: true, JSON: true}, line)
 		var decoded lineJSON
 		if err := json.Unmarshal([]byte(got), &decoded); err != nil || decoded.Message != strings.ToValidUTF8(text, "\ufffd") || strings.ContainsFunc(strings.TrimSpace(got), unicode.IsControl) {
 			t.Errorf("%q: JSON %q, %v", text, got, err)
 		}
 	}
 	pieces := []record.Line{{Text: []byte("\x1b"), Partial: true}, {Text: []byte("[2J")}}
-	if got, _ := printLines(Options{Terminal: true}, pieces...); got != `\x1b[2J`+"\n" {
+	if got, _ := printLines(format{Terminal: true}, pieces...); got != `\x1b[2J`+"\n" {
 		t.Errorf("a code across two pieces: %q", got)
 	}
 }
@@ -61,18 +62,18 @@ func TestFormats(t *testing.T) {
 		{Time: at, Stream: record.Stderr, Text: []byte("open"), Partial: true},
 	}
 	const object = `{"time":"2026-01-02T03:04:05Z","namespace":"shop","pod":"web","podUID":"u","container":"app",`
-	for options, want := range map[Options]string{
+	for options, want := range map[format]string{
 		{}:                                    "long\nopen",
 		{Timestamps: true}:                    "2026-01-02T03:04:05.000000000Z long\n2026-01-02T03:04:05.000000000Z open",
 		{Prefix: true, PrefixNamespace: true}: "[shop/pod/web/app] long\n[shop/pod/web/app] open\n",
 		{JSON: true}:                          object + `"stream":"stdout","message":"long"}` + "\n" + object + `"stream":"stderr","message":"open","partial":true}` + "\n",
 		{LimitBytes: 3}:                       "lon",
 	} {
-		if got, err := printLines(options, lines...); got != want || errors.Is(err, ErrLimitReached) != (options.LimitBytes > 0) {
+		if got, err := printLines(options, lines...); got != want || errors.Is(err, errLimitReached) != (options.LimitBytes > 0) {
 			t.Errorf("%+v: got %q, %v", options, got, err)
 		}
 	}
-	if got, _ := printLines(Options{Prefix: true, Colour: true}, lines[1]); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, "m[pod/web/app]\x1b[0m ng\n") {
+	if got, _ := printLines(format{Prefix: true, Colour: true}, lines[1]); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, "m[pod/web/app]\x1b[0m ng\n") {
 		t.Errorf("in colour: %q", got)
 	}
 }

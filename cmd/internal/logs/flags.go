@@ -1,5 +1,5 @@
-// Package query owns the flags and arguments that `kubectl sweepd logs` and `sweepd logs` share.
-package query
+// Package logs has the flags, arguments and printing that `kubectl sweepd logs` and `sweepd logs` share.
+package logs
 
 import (
 	"errors"
@@ -16,8 +16,6 @@ import (
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
-	"github.com/sweepd/sweepd/logapi/printer"
-	"github.com/sweepd/sweepd/logstore/match"
 )
 
 var (
@@ -29,7 +27,7 @@ var (
 type Flags struct {
 	command *cobra.Command
 	query   merge.Query
-	format  printer.Options
+	format  format
 
 	attempt          int
 	grep             []string
@@ -93,8 +91,7 @@ func (f *Flags) Query(selection logapi.Selection, now time.Time) (merge.Query, e
 	var sinceErr, untilErr error
 	q.Filter.Since, sinceErr = moment("since", f.since, f.sinceTime, now)
 	q.Filter.Until, untilErr = moment("until", f.until, f.untilTime, now)
-	_, patternErr := match.New(q.Filter.Include, q.Filter.Exclude)
-	return q, errors.Join(sinceErr, untilErr, patternErr, f.check(q))
+	return q, errors.Join(sinceErr, untilErr, q.Filter.Check(), f.check(q))
 }
 
 func (f *Flags) check(q merge.Query) error {
@@ -142,8 +139,8 @@ func moment(name, ago, at string, now time.Time) (time.Time, error) {
 	return now.Add(-duration.Std()), nil
 }
 
-// Format returns how to print a query's lines to out.
-func (f *Flags) Format(q merge.Query, out io.Writer) printer.Options {
+// formatFor returns how to print a query's lines to out.
+func (f *Flags) formatFor(q merge.Query, out io.Writer) format {
 	format := f.format
 	file, isFile := out.(*os.File)
 	format.Terminal = isFile && term.IsTerminal(int(file.Fd()))

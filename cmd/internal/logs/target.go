@@ -1,4 +1,4 @@
-package query
+package logs
 
 import (
 	"errors"
@@ -10,16 +10,11 @@ import (
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
-// The kinds that are no owners.
-const (
-	kindPod = "pod"
-	// KindService stands in a selection's owner until the caller has looked up the Service's selector.
-	KindService = "service"
-)
+const kindPod = "pod"
 
 // shortNames are kubectl's.
 var shortNames = map[string]string{
-	kindPod: "po", KindService: "svc", "deployment": "deploy", "replicaset": "rs", "statefulset": "sts",
+	kindPod: "po", logapi.KindService: "svc", "deployment": "deploy", "replicaset": "rs", "statefulset": "sts",
 	"daemonset": "ds", "job": "job", "cronjob": "cj", "replicationcontroller": "rc",
 }
 
@@ -49,7 +44,7 @@ func WithTarget(selection logapi.Selection, target string) (logapi.Selection, er
 	default:
 		selection.Owner = podinfo.Owner{Kind: KindOf(parts[0]), Name: parts[1]}
 	}
-	if selection.Namespace == "" && selection.Owner.Kind == KindService {
+	if selection.Namespace == "" && selection.Owner.Kind == logapi.KindService {
 		return selection, errors.New("a Service needs its namespace: give -n in place of -A")
 	}
 	return selection, selection.Check()

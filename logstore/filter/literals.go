@@ -1,4 +1,4 @@
-package match
+package filter
 
 import (
 	"regexp/syntax"

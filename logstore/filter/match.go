@@ -1,5 +1,4 @@
-// Package match owns choosing lines by regular expressions.
-package match
+package filter
 
 import (
 	"bytes"
@@ -30,15 +29,15 @@ type pattern struct {
 	isLiteral bool
 }
 
-// New returns a matcher of the lines that match one of include, if there are any, and none of exclude.
+// Matcher returns a matcher of the lines that match one of Include, if there are any, and none of Exclude.
 // It is nil if there are no patterns.
-func New(include, exclude []string) (*Matcher, error) {
-	if len(include)+len(exclude) == 0 {
+func (f Filter) Matcher() (*Matcher, error) {
+	if !f.HasPatterns() {
 		return nil, nil
 	}
 	var patterns []pattern
 	length, instructions := 0, 0
-	for _, text := range slices.Concat(include, exclude) {
+	for _, text := range slices.Concat(f.Include, f.Exclude) {
 		if length += len(text); length > maxLength {
 			return nil, fmt.Errorf("the patterns are longer than %d characters", maxLength)
 		}
@@ -51,7 +50,7 @@ func New(include, exclude []string) (*Matcher, error) {
 		}
 		patterns = append(patterns, compiled)
 	}
-	return &Matcher{include: patterns[:len(include)], exclude: patterns[len(include):]}, nil
+	return &Matcher{include: patterns[:len(f.Include)], exclude: patterns[len(f.Include):]}, nil
 }
 
 func compile(text string) (compiled pattern, instructions int, err error) {

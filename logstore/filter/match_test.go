@@ -1,4 +1,4 @@
-package match
+package filter
 
 import (
 	"flag"
@@ -23,11 +23,11 @@ func TestTheSearchForLiteralsChangesNoResult(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern, line := patterns.Draw(t, "pattern"), []byte(lines.Draw(t, "line"))
 		want := regexp.MustCompile(pattern).Match(line)
-		including, err := New([]string{pattern}, nil)
+		including, err := Filter{Include: []string{pattern}}.Matcher()
 		if err != nil {
 			t.Fatal(err)
 		}
-		excluding, _ := New(nil, []string{pattern})
+		excluding, _ := Filter{Exclude: []string{pattern}}.Matcher()
 		if including.Match(line) != want || excluding.Match(line) == want {
 			t.Fatalf("regexp says %t", want)
 		}
@@ -41,7 +41,7 @@ func TestCostlyPatternsAreRefused(t *testing.T) {
 		strings.Repeat(".{1000}", 100): "too costly",
 		"(.{30}){30}.{200}":            "too costly",
 	} {
-		if _, err := New([]string{pattern}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (Filter{Include: []string{pattern}}).Matcher(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20s: %v", pattern, err)
 		}
 	}

@@ -1,0 +1,114 @@
+package history
+
+import (
+	"time"
+
+	"github.com/sweepd/sweepd/logstore/filter"
+	"github.com/sweepd/sweepd/logstore/record"
+)
+
+// maxHeld bounds memory, unless Limits do. A longer line is passed on and matched in pieces, and the other stream may then break it.
+const maxHeld = 4 << 20
+
+// joiner joins each stream's records into lines, and passes on those that are wanted.
+type joiner struct {
+	emit   func(record.Line)
+	window filter.Filter
+	// matcher is nil if any text is wanted.
+	matcher *filter.Matcher
+	maxHeld int
+
+	// skip is how many more lines to pass over: of the wanted ones if skipsWanted is set, and otherwise of all.
+	skip        int
+	skipsWanted bool
+	printed     int
+	lines       [record.Streams]line
+}
+
+type line struct {
+	begun, unwanted, matched bool
+	// open is set if a piece has been passed on, and cut if a piece was skipped, so that the rest must not pass for the whole.
+	open, cut bool
+	at        time.Time
+	held      []byte
+}
+
+func (j *joiner) add(r record.Record) {
+	l := &j.lines[r.Stream]
+	if !l.begun {
+		// Most lines are one record and do not match, and then their time is not worth parsing.
+		if l.matched = j.matcher == nil || !r.Partial && j.matcher.Match(r.Text); !l.matched && !r.Partial {
+			j.passOver(false)
+			return
+		}
+		j.begin(l, r)
+	}
+	switch {
+	case !r.Partial:
+		j.end(r.Stream, r.Text, false)
+	case len(l.held)+len(r.Text) <= j.maxHeld && !l.open:
+		l.held = append(l.held, r.Text...)
+	default:
+		j.addPiece(r.Stream, r.Text)
+	}
+}
+
+func (j *joiner) begin(l *line, r record.Record) {
+	at, err := r.Time()
+	l.begun, l.at = true, at
+	l.unwanted = err == nil && !j.window.Contains(at)
+}
+
+// complete returns what is held of a line with more of it, and whether the line is wanted.
+func (j *joiner) complete(l *line, more []byte) (text []byte, wanted bool) {
+	if text = more; len(l.held) > 0 {
+		text = append(l.held, more...)
+		l.held = text[:0]
+	}
+	l.matched = l.matched || !l.unwanted && j.matcher.Match(text)
+	return text, l.matched && !l.unwanted
+}
+
+func (j *joiner) addPiece(stream record.Stream, more []byte) {
+	l := &j.lines[stream]
+	text, wanted := j.complete(l, more)
+	if l.cut = l.cut || j.skip > 0; wanted && !l.cut {
+		j.emit(record.Line{Time: l.at, Stream: stream, Partial: true, Text: text})
+		l.open = true
+	}
+}
+
+func (j *joiner) end(stream record.Stream, more []byte, unfinished bool) {
+	l := &j.lines[stream]
+	text, wanted := j.complete(l, more)
+	if !j.passOver(wanted) && wanted && !l.cut {
+		j.emit(record.Line{Time: l.at, Stream: stream, Partial: unfinished, Text: text})
+		j.printed++
+	}
+	*l = line{held: l.held}
+}
+
+// passOver reports whether a line that has ended is before the tail.
+func (j *joiner) passOver(wanted bool) bool {
+	if j.skip == 0 {
+		return false
+	}
+	if wanted || !j.skipsWanted {
+		j.skip--
+	}
+	return true
+}
+
+// gap ends the unfinished lines, because what follows does not continue them.
+func (j *joiner) gap() { j.endAll(false) }
+
+// finish passes the unfinished lines on as they are.
+func (j *joiner) finish() { j.endAll(true) }
+
+func (j *joiner) endAll(unfinished bool) {
+	for stream := range record.Streams {
+		if j.lines[stream].begun {
+			j.end(stream, nil, unfinished)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+// Package history reads a container's logs back: it lists its runs on the node
+// and in the archive, and turns the segments of any store into the lines it printed.
+package history
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/sweepd/sweepd/logstore/logdir"
+)
+
+// Segment is a range of a run's records in some store, such as a rotated file.
+type Segment interface {
+	// Times bounds the times of its records. first is zero if it is not known.
+	Times() (first, last time.Time)
+	Open() (Content, error)
+}
+
+// Content is an open Segment.
+type Content struct {
+	// Name is for messages.
+	Name string
+	Data *io.SectionReader
+	Gzip bool
+	io.Closer
+
+	// file is set for a file of this node, which the runtime may still be writing.
+	file *os.File
+}
+
+// Stretch is segments of one run that follow each other without a gap.
+type Stretch struct {
+	Attempt int
+	// Segments are those yet to be read, oldest first.
+	Segments []Segment
+	// Continues is true if its first record is the next after those of the stretch before.
+	Continues bool
+	// ResumesAt is the time of its first record, if lines were dropped between the two.
+	ResumesAt time.Time
+
+	// cursor is set for a run's own directory, where files move and a live file comes after the segments.
+	cursor *cursor
+}
+
+// close does nothing for the zero Content.
+func (c Content) close() {
+	if c.Closer != nil {
+		_ = c.Close() // It was only read.
+	}
+}
+
+// contentOf returns a range of a file of this node.
+func contentOf(file *os.File, from, to int64) Content {
+	return Content{Name: file.Name(), Data: io.NewSectionReader(file, from, to-from), Gzip: logdir.IsGzip(file.Name()), Closer: file, file: file}
+}
