@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sweepd/sweepd/agent/readslot"
+	nodeagent "github.com/sweepd/sweepd/agent"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -88,7 +88,7 @@ func testInterruptedExecs(t *testing.T) {
 				left++
 			}
 		}
-		if left > readslot.Count {
+		if left > nodeagent.ReadSlots {
 			return fmt.Errorf("%d readers are left in the agent's pod", left)
 		}
 		return nil
