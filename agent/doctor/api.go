@@ -13,8 +13,8 @@ func checkAPI(ctx context.Context, settings config.Agent, api *nodeapi.Client, f
 	const consequence = "so no pod is taken for gone and nothing is reported"
 	reports := settings.Report.Interval > 0
 	switch {
-	case settings.GC.Interval == 0 && !reports:
-		return []Finding{ok("Collection and reporting are off")}
+	case api == nil && failure == nil && settings.GC.Interval == 0 && !reports:
+		return []Finding{ok("There are no credentials, and collection and reporting are off")}
 	case failure != nil:
 		return []Finding{fault("The credentials cannot be used, "+consequence+": "+failure.Error(), "Correct the kubeconfig")}
 	case api == nil:

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/agent/nodeapi"
-	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/version"
 )
 
@@ -97,13 +96,6 @@ func NewClient(options Options) (*Client, error) {
 	return c, nil
 }
 
-// Settings are the kubelet's that matter to the agent.
-type Settings struct {
-	// Limits has a MaxSize of zero if the kubelet's is too small to follow.
-	Limits   config.LogLimits
-	Eviction config.Eviction
-}
-
 // Settings asks the kubelet.
 func (c *Client) Settings(ctx context.Context) (settings Settings, err error) {
 	defer func() { c.failed = err != nil }()
@@ -132,11 +124,8 @@ func (c *Client) Settings(ctx context.Context) (settings Settings, err error) {
 	if response.StatusCode != http.StatusOK {
 		return Settings{}, explainStatus(response.StatusCode)
 	}
-	if settings.Limits, err = config.ParseConfigz(body); err == nil {
-		settings.Eviction, err = config.ParseEviction(body)
-	}
-	if err != nil {
-		return Settings{}, lasting(fmt.Errorf("the kubelet's answer: %.300s", err.Error()))
+	if settings, err = parseConfigz(body); err != nil {
+		return Settings{}, lasting(fmt.Errorf("the kubelet's answer to /configz: %.300s", err.Error()))
 	}
 	return settings, nil
 }

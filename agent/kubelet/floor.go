@@ -37,7 +37,7 @@ func FloorOf(settings config.Agent, answer Answer) Floor {
 func autoFloor(answer Answer, bytes, inodes int64, sharesImages bool) Floor {
 	eviction := answer.Eviction
 	if !answer.isLearnt() && answer.GaveUp {
-		eviction = config.DefaultEviction()
+		eviction = defaultEviction()
 	}
 	if !sharesImages {
 		eviction.ImageBytes, eviction.ImageInodes = config.Threshold{}, config.Threshold{}

@@ -10,9 +10,9 @@ import (
 func TestAutoStaysJustAboveTheKubeletsThresholds(t *testing.T) {
 	const gi, inodes = 1 << 30, 1_000_000
 	answerTo := func(settings string) Answer {
-		eviction, err := config.ParseEviction([]byte(`{"kubeletconfig": {` + settings + `}}`))
+		parsed, err := parseConfigz([]byte(`{"kubeletconfig": {"containerLogMaxFiles": 5, ` + settings + `}}`))
 		program.Must(t, err)
-		return Answer{Limits: config.DefaultLogLimits(), Eviction: eviction}
+		return Answer{Limits: config.DefaultLogLimits(), Eviction: parsed.Eviction}
 	}
 	usual := answerTo(`"evictionHard": {"nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%"}`)
 	soft := answerTo(`"evictionHard": {"nodefs.available": "1%"}, "evictionSoft": {"nodefs.available": "20Gi"}`)

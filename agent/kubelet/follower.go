@@ -28,7 +28,7 @@ const (
 type Answer struct {
 	// Limits are the last that the kubelet gave. They are zero if it has given none.
 	Limits   config.LogLimits
-	Eviction config.Eviction
+	Eviction Eviction
 	// GaveUp says that the defaults stand in for limits that are zero.
 	GaveUp bool
 	// Problem says why some are zero.

@@ -206,7 +206,7 @@ metadata:
     app.kubernetes.io/instance: "sweepd"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  # To tell a finished pod from a deleted one.
+  # For the pods' own limits, and to tell a finished pod from a deleted one.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # To check that the cluster knows the node, and for its labels and its kubelet's address.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}

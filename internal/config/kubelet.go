@@ -2,14 +2,11 @@ package config
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"regexp"
-	"slices"
+	"cmp"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/resource"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/sweepd/sweepd/internal/config/units"
 )
@@ -24,25 +21,6 @@ const (
 var kubeletKeys = []string{
 	"containerLogMaxSize", "containerLogMaxFiles", "containerLogMaxWorkers", "containerLogMonitorInterval",
 	"podLogsDir", "containerRuntimeEndpoint",
-}
-
-// ParseConfigz returns the limits in a kubelet's answer to /configz. MaxSize is zero if it is too small to follow.
-func ParseConfigz(content []byte) (LogLimits, error) {
-	settings, _, err := mergeKubelet([]file{{path: "/configz", content: string(content)}})
-	if err != nil {
-		return LogLimits{}, err
-	}
-	var limits struct {
-		MaxSize  units.Size `yaml:"containerLogMaxSize"`
-		MaxFiles int        `yaml:"containerLogMaxFiles"`
-	}
-	if err := settings.Decode(&limits); err != nil {
-		return LogLimits{}, fmt.Errorf("/configz: %w", err)
-	}
-	if limits.MaxFiles < minFiles {
-		return LogLimits{}, errors.New("/configz: containerLogMaxFiles is missing or below 2")
-	}
-	return LogLimits(limits), nil
 }
 
 // kubeletDocument returns the settings of a kubelet's file or of its /configz, or nil if content is neither.
@@ -76,7 +54,11 @@ func mergeKubelet(files []file) (merged *yaml.Node, origins map[string]string, e
 		if root == nil {
 			return nil, nil, notKubeletError(f)
 		}
-		for key, value := range sharedValues(root, map[*yaml.Node]bool{}) {
+		shared, err := sharedValues(root)
+		if err != nil {
+			return nil, nil, fileError(f.path, err.Error())
+		}
+		for key, value := range shared {
 			values[key], origins[key] = value, f.path
 		}
 	}
@@ -97,37 +79,43 @@ func notKubeletError(f file) error {
 	return fileError(f.path, "must be of kind "+kubeletKind+", since it is read as a part of the kubelet's settings")
 }
 
-// sharedValues picks kubeletKeys from a map, and from those that it merges with <<. visited ends a cycle of anchors.
-func sharedValues(node *yaml.Node, visited map[*yaml.Node]bool) map[string]*yaml.Node {
+// sharedValues picks kubeletKeys from a document. The kubelet's own library decides what repeated keys and << mean.
+func sharedValues(root *yaml.Node) (map[string]*yaml.Node, error) {
+	content, err := yaml.Marshal(root)
+	if err != nil {
+		return nil, err
+	}
+	if content, err = kubeyaml.YAMLToJSON(content); err != nil {
+		return nil, err
+	}
+	var all map[string]yaml.Node
+	if err := yaml.Unmarshal(content, &all); err != nil {
+		return nil, err
+	}
 	values := map[string]*yaml.Node{}
-	if node = dealias(node); visited[node] {
-		return values
-	}
-	visited[node] = true
-	include := func(other *yaml.Node) {
-		for key, value := range sharedValues(other, visited) {
-			values[key] = value
+	for _, key := range kubeletKeys {
+		if value, given := all[key]; given {
+			value.Line = cmp.Or(valueOf(root, key).Line, root.Line)
+			values[key] = &value
 		}
 	}
-	switch node.Kind {
-	case yaml.SequenceNode:
-		for _, item := range slices.Backward(node.Content) {
-			include(item)
-		}
-	case yaml.MappingNode:
-		for pair := range slices.Chunk(node.Content, 2) {
-			if pair[0].Tag == "!!merge" {
-				include(pair[1])
-			} else if slices.Contains(kubeletKeys, pair[0].Value) {
-				values[pair[0].Value] = dealias(pair[1])
-			}
-		}
-	}
-	return values
+	return values, nil
 }
 
-// longExponent would keep the quantity parser busy for a time in proportion to its value.
-var longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)
+// KubeletMaxSize reads a kubelet's containerLogMaxSize. It returns zero for one that is too small to follow.
+func KubeletMaxSize(text string) (units.Size, error) {
+	size, err := units.ParseQuantity(text)
+	switch {
+	case err != nil:
+		return 0, err
+	case size.Sign() < 0, size.CmpInt64(int64(unlimitedSize)) > 0:
+		return unlimitedSize, nil
+	case size.CmpInt64(int64(minSize)) < 0:
+		// Such a kubelet keeps whatever was written between its checks, far more than files of that size would hold.
+		return 0, nil
+	}
+	return units.Size(size.Value()), nil
+}
 
 // withinRange translates a value that the kubelet takes and sweepd's own file may not have.
 func withinRange(key string, value *yaml.Node) *yaml.Node {
@@ -140,18 +128,12 @@ func withinRange(key string, value *yaml.Node) *yaml.Node {
 			return replaced("!!int", strconv.Itoa(maxWorkers))
 		}
 	case "containerLogMaxSize":
-		if longExponent.MatchString(value.Value) {
-			break
-		}
-		switch size, err := resource.ParseQuantity(value.Value); {
+		switch size, err := KubeletMaxSize(value.Value); {
 		case err != nil:
-		case size.Sign() < 0, size.CmpInt64(int64(unlimitedSize)) > 0:
-			return replaced("!!str", unlimitedSize.String())
-		case size.CmpInt64(int64(minSize)) < 0:
-			// Such a kubelet keeps whatever was written between its checks, far more than files of that size would hold.
+		case size == 0:
 			return replaced("!!null", "null")
 		default:
-			return replaced("!!str", units.Size(size.Value()).String())
+			return replaced("!!str", size.String())
 		}
 	}
 	return value

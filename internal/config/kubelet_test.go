@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -78,7 +77,8 @@ func TestWhatTheKubeletTakesIsTaken(t *testing.T) {
 	for content, want := range map[string]string{
 		"containerLogMaxFiles: 3\ncontainerLogMaxFiles: 4":      "0 x 4, workers 4",
 		"containerLogMaxFiles: 3\n---\nkind: Other\nb: [":       "0 x 3, workers 4",
-		"x: &a {containerLogMaxFiles: 7, <<: *a}\n<<: [*a]":     "0 x 7, workers 4",
+		"x: &a {containerLogMaxFiles: 7}\n<<: [*a]":             "0 x 7, workers 4",
+		"x: &a {containerLogMaxFiles: 7, <<: *a}\n<<: [*a]":     "f: yaml: anchor 'a' value contains itself",
 		"maxPods: &n 9\ncontainerLogMaxFiles: *n":               "0 x 9, workers 4",
 		"containerLogMaxSize: '-1'":                             "1Ti x 0, workers 4",
 		"containerLogMaxSize: 7Ei":                              "1Ti x 0, workers 4",
@@ -91,18 +91,6 @@ func TestWhatTheKubeletTakesIsTaken(t *testing.T) {
 	} {
 		if got := outcome(agentFile.Parse([]byte(kubeletHeader + content))); !strings.HasPrefix(got, want) {
 			t.Errorf("%q: got %q, want %q", content, got, want)
-		}
-	}
-}
-
-func TestParseConfigz(t *testing.T) {
-	got, err := ParseConfigz([]byte(`{"kubeletconfig":{"containerLogMaxSize":"50Mi","containerLogMaxFiles":7}}`))
-	if want := (LogLimits{MaxSize: 50 * units.Mi, MaxFiles: 7}); got != want || err != nil {
-		t.Errorf("got %v, %v", got, err)
-	}
-	for _, content := range []string{"", "<html>", "{}", `{"kubeletconfig":{}}`, `{"kubeletconfig":{"containerLogMaxSize":"big","containerLogMaxFiles":7}}`} {
-		if got, err := ParseConfigz([]byte(content)); err == nil {
-			t.Errorf("%q gives %v", content, got)
 		}
 	}
 }

@@ -30,6 +30,9 @@ agent:
   runtime: auto
   # Of the socket's directory. None is for hosts whose /run is a private mount.
   mountPropagation: HostToContainer
+  # false gives the agent no role and no token. It then sees neither a change of a pod's annotations nor the
+  # kubelet's limits. gc.interval and report.interval must be 0s, and nodeOverrides and the log API off.
+  apiAccess: true
   # How the agent may ask its kubelet for its limits: see docs/security.md. token: with the token of an
   # account that can do nothing else. verified: as itself, if the cluster's CA signed the kubelet's certificate. none.
   kubeletAccess: token

@@ -58,6 +58,16 @@ func ParseSize(text string) (Size, error) {
 	return Size(quantity.Value()), nil
 }
 
+var longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)
+
+// ParseQuantity reads whatever Kubernetes does, but for an exponent that would keep the parser busy.
+func ParseQuantity(text string) (resource.Quantity, error) {
+	if longExponent.MatchString(text) {
+		return resource.Quantity{}, resource.ErrNumeric
+	}
+	return resource.ParseQuantity(text)
+}
+
 // binaryUnit returns the unit that MB, mb, MiB and the like stand for, or "".
 func binaryUnit(unit string) string {
 	letter := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(unit), "B"), "I")

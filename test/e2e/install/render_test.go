@@ -80,12 +80,13 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		{`config: {gc: {interval: ""}, report: ""}`, all},
 		{"config: {gc: {interval: 0s}, report: {interval: 0.5m}}", all},
 		{"config: {gc: {interval: 1d}, report: {interval: 0s}}", configz + token + pods + node},
-		{"config: {" + quiet + "}", configz + token + node},
-		{"config: {" + quiet + limits + "}", ""},
+		{"config: {" + quiet + "}", configz + token + pods + node},
+		{"config: {" + quiet + limits + "}", configz + token + pods + node},
+		{"apiAccess: false, config: {" + quiet + limits + "}", ""},
 		{"config: {" + quiet + limits + ", nodeOverrides: [{nodeSelector: {a: b}, config: {report: {interval: 1m}}}]}", all},
 		{"kubeletAccess: verified", configz + pods + node + reports},
 		{"kubeletAccess: none", pods + node + reports},
-		{"kubeletAccess: none, config: {" + quiet + "}", ""},
+		{"kubeletAccess: none, config: {" + quiet + "}", pods + node},
 	} {
 		objects := chart.Objects[object](t, "agent: {"+test.values+"}")
 		settings, err := agentSettings(objects)

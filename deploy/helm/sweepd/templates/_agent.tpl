@@ -35,16 +35,18 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{/* What some node's agent does under the settings, as a map of booleans. */}}
 {{- define "sweepd.agent.needs" -}}
 {{- $pools := include "sweepd.agent.pools" . | fromYamlArray }}
-{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false "follows" false }}
+{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false }}
 {{- range $pools }}
 {{- if include "sweepd.on" .settings.gc.interval }}{{ $_ := set $needs "collects" true }}{{ end }}
 {{- if include "sweepd.on" .settings.report.interval }}{{ $_ := set $needs "reports" true }}{{ end }}
-{{- if not (and .settings.containerLogMaxSize .settings.containerLogMaxFiles) }}{{ $_ := set $needs "follows" true }}{{ end }}
 {{- end }}
 {{- /* The log API finds an agent through its report. */}}
 {{- if (.Values.logAPI).enabled }}{{ $_ := set $needs "reports" true }}{{ end }}
 {{- $access := .Values.agent.kubeletAccess | default "token" }}
-{{- $_ := set $needs "api" (or $needs.labels $needs.collects $needs.reports (and $needs.follows (ne $access "none"))) }}
+{{- $_ := set $needs "api" (ne (toString .Values.agent.apiAccess) "false") }}
+{{- if and (not $needs.api) (or $needs.labels $needs.collects $needs.reports) }}
+{{- fail "agent.apiAccess: false needs gc.interval and report.interval at 0s, no nodeOverrides, and the log API off" }}
+{{- end }}
 {{- /* `sweepd doctor` asks the kubelet even if both limits are set. */}}
 {{- $_ := set $needs "kubeletToken" (and $needs.api (eq $access "token")) }}
 {{- $_ := set $needs "kubeletVerified" (and $needs.api (eq $access "verified")) }}

@@ -16,10 +16,8 @@ metadata:
   labels:
     {{- include "sweepd.labels" . | nindent 4 }}
 rules:
-  {{- if or $needs.collects $needs.reports }}
-  # To tell a finished pod from a deleted one.
+  # For the pods' own limits, and to tell a finished pod from a deleted one.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-  {{- end }}
   # To check that the cluster knows the node, and for its labels and its kubelet's address.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   {{- if $needs.reports }}
