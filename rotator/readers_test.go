@@ -237,7 +237,7 @@ func TestTheKubeletsRotationOfAHeldFileIsNoCauseForAlarm(t *testing.T) {
 }
 
 func TestCollectorsMissNothingThroughAPause(t *testing.T) {
-	for _, kind := range []readers.Kind{readers.FluentBit, readers.Filebeat, readers.Vector} {
+	for _, kind := range []readers.Kind{readers.FluentBitImitation, readers.Filebeat, readers.Vector} {
 		t.Run(string(kind), func(t *testing.T) {
 			eachFlavour(t, func(f *fixture) {
 				f.options.CompressionLevel = 2
@@ -245,6 +245,7 @@ func TestCollectorsMissNothingThroughAPause(t *testing.T) {
 				first := c.Print(0) + 1
 				c.Print(2 << 10)
 				// At this speed Filebeat scans every half second, and Vector every three.
+				c.Link()
 				reader := readers.Start(f, kind, c.Path, readers.Options{Speed: 20})
 				f.awaitReaders(c, 1)
 				printUntil := func(done func() bool) {

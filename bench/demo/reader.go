@@ -23,7 +23,8 @@ func showPausedReader(t program.T, n node) {
 	})
 	fmt.Printf("\n2. A paused reader misses nothing. An imitation of Fluent Bit freezes for %s.\n", pause)
 	fmt.Printf("   Rotation waits for it, within the container's total of %d MiB.\n\n", total/mib)
-	reader := readers.Start(t, readers.FluentBit, p.container.Path, readers.Options{})
+	p.container.Link()
+	reader := readers.Start(t, readers.FluentBitImitation, p.container.Path, readers.Options{})
 	reader.Await(firstLines)
 	disk := lines.Sample(t, filepath.Dir(p.container.Path))
 

@@ -12,9 +12,6 @@ import (
 	"github.com/sweepd/sweepd/test/lines"
 )
 
-// recordOverhead is what the runtime adds to each line, so that -rate is the rate on disk.
-const recordOverhead = len("2006-01-02T15:04:05.999999999Z stdout F ")
-
 func main() {
 	rate := flag.Float64("rate", 0, "MiB a second, as written to disk; 0 is as fast as the pipe takes it")
 	perSecond := flag.Float64("per-second", 0, "lines a second, in place of -rate")
@@ -56,7 +53,7 @@ func main() {
 		for elapsed := time.Since(start); len(batch) < 64<<10 && generator.Count != *limit && due(elapsed); {
 			before := len(batch)
 			batch = generator.Append(batch)
-			written += len(batch) - before + recordOverhead
+			written += len(batch) - before + lines.RecordOverhead
 		}
 		if _, err := os.Stdout.Write(batch); err != nil {
 			log.Fatal(err)

@@ -12,8 +12,6 @@ import (
 	"github.com/sweepd/sweepd/test/readers"
 )
 
-const readerWaitMetric = "sweepd_reader_wait_seconds_total"
-
 // collectedRun is four new containers at 6 MiB/s, each read by the OpenTelemetry Collector's file reader.
 type collectedRun struct {
 	span       time.Duration
@@ -27,11 +25,7 @@ type collectedResult struct {
 	span time.Duration
 	// missed counts the lines that the collectors did not deliver.
 	missed int
-	// readerWait is how many seconds the agent held files for them.
-	readerWait float64
 }
-
-func buildCollector(t program.T) { program.Build(t, "test/readers/otel") }
 
 // startCollected returns when the collectors have their files open. The containers are still silent.
 func startCollected(t program.T, name string, span time.Duration) collectedRun {
@@ -82,23 +76,18 @@ func collectInSeries(t program.T, name string, count int, span time.Duration, be
 	}
 	agent := cluster.StartAgent(t, cluster.KeepAll)
 	var series []collectedRun
-	var waits []float64
 	var loads []cluster.Load
 	for i := range count {
 		run := startCollected(t, fmt.Sprint(name, "-", i), span)
-		waited := agent.Metric(readerWaitMetric)
 		stopNeighbour := beside(t)
 		run.write(t)
 		stopNeighbour()
 		run.stopCollectors()
-		waits = append(waits, agent.Metric(readerWaitMetric)-waited)
 		series = append(series, run)
 		loads = append(loads, run.loads...)
 	}
-	for i, run := range series {
-		result := run.result(t)
-		result.readerWait = waits[i]
-		results = append(results, result)
+	for _, run := range series {
+		results = append(results, run.result(t))
 	}
 	agent.Stop(syscall.SIGTERM)
 	removeLoads(t, loads)
@@ -107,7 +96,7 @@ func collectInSeries(t program.T, name string, count int, span time.Duration, be
 
 // judgeSizes prints a row for each run, and checks the worst.
 func judgeSizes(what string, results []collectedResult) {
-	table("Run "+what, "MiB/s written", "Largest file / limit", "Median / limit", "Seconds held for a reader", "Lines that the collectors missed")
+	table("Run "+what, "MiB/s written", "Largest file / limit", "Median / limit", "Lines that the collectors missed")
 	var largests []float64
 	var lost, uncollected int
 	for i, r := range results {
@@ -117,7 +106,7 @@ func judgeSizes(what string, results []collectedResult) {
 		}
 		largest, middle := lines.Ratios(limit, r.files)
 		row(fmt.Sprint(i+1), fmt.Sprintf("%.1f", mib(written)/r.span.Seconds()), fmt.Sprintf("%.2f", largest), fmt.Sprintf("%.2f", middle),
-			fmt.Sprintf("%.1f", r.readerWait), fmt.Sprintf("%d of %d", r.missed, r.printed))
+			fmt.Sprintf("%d of %d", r.missed, r.printed))
 		largests = append(largests, largest)
 		lost += r.printed - r.found
 		uncollected += r.missed

@@ -56,7 +56,6 @@ func measurePair(t program.T, number int, span time.Duration) (p pairing) {
 	spent := cpuDuring(t, run, cluster.PID(t, "kubelet"), agent.PID())
 	stopProfile()
 	p.ours = run.result(t)
-	p.ours.readerWait = agent.Metric(readerWaitMetric)
 	agent.Stop(syscall.SIGTERM)
 	level, _ := config.DefaultAgent().CompressionLevels()
 	p.floor = floorOf(t, run.loads[0], level)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sweepd/sweepd/test/program"
@@ -27,3 +29,18 @@ func countFrom(t program.T, variable string, usual int) int {
 	}
 	return count
 }
+
+// selection is the values of an environment variable, separated by commas. None selects all.
+type selection []string
+
+func selectionOf(t program.T, variable string, known ...string) selection {
+	values := strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' })
+	for _, value := range values {
+		if !slices.Contains(known, value) {
+			t.Fatalf("%s has %q; it takes any of %s", variable, value, strings.Join(known, ","))
+		}
+	}
+	return values
+}
+
+func (s selection) has(value string) bool { return len(s) == 0 || slices.Contains(s, value) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/readers"
 )
 
 type benchmark struct {
@@ -25,9 +26,12 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{name: "rotation", run: benchRotation},
 	{name: "release", run: benchRelease, prepare: fetchReleasedModules},
-	{name: "collector", run: benchCollector, prepare: buildCollector},
-	{name: "neighbours", run: benchNeighbours, prepare: buildCollector},
-	{name: "readers", run: benchReaders},
+	{name: "collector", run: benchCollector, prepare: readers.Build},
+	{name: "neighbours", run: benchNeighbours, prepare: readers.Build},
+	{name: "readers", run: benchReaders, prepare: readers.Build},
+	{name: "storm", run: benchStorm, prepare: readers.Build},
+	{name: "tracking", run: benchTracking, prepare: readers.Build},
+	{name: "history", run: benchHistory},
 	{name: "restart", run: benchRestart},
 	{name: "follow", run: benchFollow},
 	{name: "read", run: benchRead},
@@ -36,7 +40,7 @@ var benchmarks = []benchmark{
 	{name: "node", run: benchNode},
 	{name: "scale", run: benchScale},
 	{name: "budget", run: benchBudget},
-	{name: "soak", run: benchSoak, prepare: buildCollector, onRequest: true},
+	{name: "soak", run: benchSoak, prepare: readers.Build, onRequest: true},
 	{name: "jobs", run: benchJobs},
 	{name: "objects", run: benchObjects},
 	{name: "rules", run: benchRules},

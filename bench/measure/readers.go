@@ -1,190 +1,126 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
-	"github.com/sweepd/sweepd/test/readers"
 )
 
 // total is containerLogMaxSize times containerLogMaxFiles, at their defaults.
 const total = 5 * limit
 
-// rotator is who rotates in a run of the readers benchmark. Beside sweepd, the kubelet keeps its own limits.
-type rotator string
+// defaultLimits are the kubelet's, for an agent that does not ask it.
+var defaultLimits = fmt.Sprintf("containerLogMaxSize: %d\ncontainerLogMaxFiles: 5\n", limit)
 
-const (
-	byKubelet rotator = "kubelet"
-	bySweepd  rotator = "sweepd"
-	// bySweepdRaised has the kubelet's containerLogMaxSize raised to the total.
-	bySweepdRaised rotator = "raised"
-)
-
-// phase is a stretch of a run. It begins with a pause of the readers, and lasts until they have had time to recover.
-type phase struct{ pause, length time.Duration }
-
-// The phases end just before the readers that scan once a minute do so, which spares a long wait for them.
-var (
-	usualPhases = []phase{
-		{0, 28 * time.Second},
-		{3 * time.Second, 16 * time.Second},
-		{8 * time.Second, 24 * time.Second},
-		{20 * time.Second, 42 * time.Second},
-	}
-	raisedPhases = []phase{{0, 12 * time.Second}, {20 * time.Second, 40 * time.Second}}
-)
-
-const historyTime = 90 * time.Second
-
-// subject is one container, and what reads it.
-type subject struct {
-	// name is what BENCH_READER selects.
-	name string
-	// rate is in MiB/s.
-	rate float64
-	// reader is paused in each phase, and companion never. A subject without a reader is there for its history.
-	reader, companion readers.Kind
-	// totalSize sets containerLogMaxTotalSize to the total, by the pod's annotation.
-	totalSize bool
-}
-
-var readerKinds = []readers.Kind{
-	readers.OpenTelemetry, readers.Rsyslog, readers.Kubectl, readers.FluentBit, readers.Filebeat, readers.Vector,
-}
-
-func subjectsAt(rate float64, kinds ...readers.Kind) (subjects []subject) {
-	for _, kind := range kinds {
-		subjects = append(subjects, subject{name: string(kind), rate: rate, reader: kind})
-	}
-	return subjects
-}
-
-// usualGroups share out the subjects, so that two cores carry each group at once.
-func usualGroups() [][]subject {
-	pair := subject{name: "pair", rate: 3, reader: readers.FluentBit, companion: readers.OpenTelemetry}
-	history := []subject{{name: "history", rate: 3}, {name: "history", rate: 3, totalSize: true}}
-	return [][]subject{
-		append(subjectsAt(3, readerKinds...), pair),
-		slices.Concat(subjectsAt(6, readers.Kubectl, readers.Filebeat), history, subjectsAt(0.5, readerKinds...)),
-		subjectsAt(6, readers.OpenTelemetry, readers.Rsyslog, readers.FluentBit, readers.Vector),
-	}
-}
-
-// raisedGroup gives each reader the rate at which its time away fills nine tenths of what a full live file leaves of
-// the total.
-func raisedGroup() (subjects []subject) {
-	for _, kind := range readerKinds {
-		away := raisedPhases[1].pause + kind.FindsNewFileWithin()
-		subjects = append(subjects, subjectsAt(0.9*mib(total-limit)/away.Seconds(), kind)...)
-	}
-	return subjects
-}
-
-// selection is the values of an environment variable, separated by commas. None selects all.
-type selection []string
-
-func selectionOf(t program.T, variable string, known ...string) selection {
-	values := strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' })
-	for _, value := range values {
-		if !slices.Contains(known, value) {
-			t.Fatalf("%s has %q; it takes any of %s", variable, value, strings.Join(known, ","))
-		}
-	}
-	return values
-}
-
-func (s selection) has(value string) bool { return len(s) == 0 || slices.Contains(s, value) }
-
-func shortNumber(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
-
-// plannedRun is one group of subjects under one rotator.
-type plannedRun struct {
-	rotator  rotator
-	subjects []subject
-	phases   []phase
-}
-
-// appendRun joins what a selection has left of two groups, if the cores carry both at once.
-func appendRun(runs []plannedRun, next plannedRun) []plannedRun {
-	const mostRate = 24 // MiB/s
-	if len(runs) == 0 || runs[len(runs)-1].rotator != next.rotator {
-		return append(runs, next)
-	}
-	last := &runs[len(runs)-1]
-	joined, rate := slices.Concat(last.subjects, next.subjects), 0.0
-	for _, s := range joined {
-		rate += s.rate
-	}
-	if rate > mostRate {
-		return append(runs, next)
-	}
-	last.subjects = joined
-	return runs
-}
-
-// planReaderRuns returns the runs that the environment selects.
-func planReaderRuns(t program.T) (runs []plannedRun) {
-	known := []string{"pair", "history"}
-	for _, kind := range readerKinds {
-		known = append(known, string(kind))
-	}
-	names := selectionOf(t, "BENCH_READER", known...)
-	rotators := selectionOf(t, "BENCH_ROTATOR", string(byKubelet), string(bySweepd), string(bySweepdRaised))
-	rates := selectionOf(t, "BENCH_RATE", "0.5", "3", "6")
-	pauses := selectionOf(t, "BENCH_PAUSE", "0", "3", "8", "20")
-
-	phases := slices.DeleteFunc(slices.Clone(usualPhases), func(p phase) bool {
-		return !pauses.has(shortNumber(p.pause.Seconds()))
-	})
-	if phases[0].pause > 0 {
-		phases = slices.Insert(phases, 0, raisedPhases[0]) // A reader is healthy before it lags.
-	}
-	add := func(r rotator, subjects []subject, phases []phase) {
-		subjects = slices.DeleteFunc(subjects, func(s subject) bool {
-			switch {
-			case !names.has(s.name), s.totalSize && r == byKubelet:
-				return true
-			case s.reader == "" && len(names) == 0 && len(pauses) > 0:
-				return true // Its 90 s would outlast a short run.
-			}
-			return r != bySweepdRaised && !rates.has(shortNumber(s.rate))
-		})
-		if rotators.has(string(r)) && len(subjects) > 0 {
-			runs = appendRun(runs, plannedRun{r, subjects, phases})
-		}
-	}
-	for _, r := range []rotator{byKubelet, bySweepd} {
-		for _, group := range usualGroups() {
-			add(r, group, phases)
-		}
-	}
-	// It has rates and a pause of its own, so a slice by those has it only by name.
-	if len(rotators) > 0 || len(rates)+len(pauses) == 0 {
-		add(bySweepdRaised, raisedGroup(), raisedPhases)
-	}
-	if len(runs) == 0 {
-		t.Fatalf("BENCH_ROTATOR, BENCH_RATE, BENCH_PAUSE and BENCH_READER together select nothing")
-	}
-	return runs
-}
-
-// benchReaders counts the lines that log collectors miss under the kubelet and under sweepd.
+// benchReaders counts the lines that log collectors miss under the kubelet alone, and under sweepd.
 func benchReaders(t program.T) {
-	var results readerResults
-	for number, plan := range planReaderRuns(t) {
-		if plan.rotator == bySweepdRaised {
-			cluster.ConfigureKubelet(t, "containerLogMaxSize: "+strconv.Quote(strconv.Itoa(total)))
-		}
-		// A T of its own ends the run's pods and processes before the next begins.
-		if !program.Standalone(func(t program.T) { results = append(results, runReaders(t, number, plan)...) }) {
-			t.Fatalf("a run under %s failed", plan.rotator)
+	cells := selectCells(t)
+	rotators := selectionOf(t, "BENCH_ROTATOR", "kubelet", "sweepd")
+	results := map[cell]*comparison{}
+	var alone, beside []*trial
+	for _, c := range cells {
+		results[c] = &comparison{cell: c}
+		for range runCount(t, 1) {
+			ours := &trial{cell: c}
+			if rotators.has("kubelet") && (c.needsPeer() || c.rate == usualRate || len(rotators) > 0) {
+				ours.peer = &trial{cell: c}
+				alone = append(alone, ours.peer)
+				results[c].kubelet = append(results[c].kubelet, ours.peer)
+			}
+			if rotators.has("sweepd") {
+				beside = append(beside, ours)
+				results[c].sweepd = append(results[c].sweepd, ours)
+			}
 		}
 	}
-	results.print()
-	results.judge()
+
+	runTrials(t, "the kubelet alone", alone, "")
+	var kubeletCounted float64
+	if len(beside) > 0 {
+		agent := startReadersAgent(t)
+		runTrials(t, "sweepd", beside, agent.URL())
+		kubeletCounted = agent.Metric(missedMetric, `reader="kubelet"`)
+		agent.Stop(syscall.SIGTERM)
+	}
+
+	var all comparisons
+	for _, c := range cells {
+		all = append(all, results[c])
+	}
+	all.print()
+	all.judge(kubeletCounted)
+}
+
+// startReadersAgent starts the program that BENCH_AGENT names, or builds one. BENCH_SETTINGS adds lines to its file.
+func startReadersAgent(t program.T) *program.Process {
+	path := os.Getenv("BENCH_AGENT")
+	if path == "" {
+		path = program.Build(t, "cmd/sweepd")
+	}
+	config := cluster.Settings(t, defaultLimits+os.Getenv("BENCH_SETTINGS"))
+	command := exec.Command(path, "agent", "--config", config, "--node-name", cluster.Node)
+	if verbose() {
+		command.Stderr = os.Stderr
+	}
+	agent := program.StartCommand(t, command)
+	agent.AwaitReady()
+	return agent
+}
+
+func verbose() bool { return os.Getenv("BENCH_VERBOSE") != "" }
+
+// runTrials runs as many side by side as three quarters of the cores carry.
+func runTrials(t program.T, rotator string, trials []*trial, agentURL string) {
+	if len(trials) == 0 {
+		return
+	}
+	// The wait for a late scan takes no CPU, so it had best fall while other trials run.
+	slices.SortStableFunc(trials, func(a, b *trial) int { return cmp.Compare(b.scanInterval(), a.scanInterval()) })
+	capacity := int64(750 * runtime.NumCPU())
+	millicores := semaphore.NewWeighted(capacity)
+	start, cpuBefore := time.Now(), clusterCPU(t)
+	var running sync.WaitGroup
+	var failed atomic.Bool
+	for _, one := range trials {
+		share := min(one.millicores(), capacity)
+		program.Must(t, millicores.Acquire(context.Background(), share))
+		running.Go(func() {
+			release := sync.OnceFunc(func() { millicores.Release(share) })
+			defer release()
+			// A T of its own ends the trial's pod and processes with it.
+			if !program.Standalone(func(t program.T) { one.run(t, agentURL, release) }) {
+				failed.Store(true)
+			}
+		})
+	}
+	running.Wait()
+	took := time.Since(start)
+	t.Logf("%s: %d containers in %s, on %.2f cores", rotator, len(trials), took.Round(time.Second), (clusterCPU(t)-cpuBefore).Seconds()/took.Seconds())
+	if failed.Load() {
+		t.Fatalf("a trial under %s could not be run", rotator)
+	}
+}
+
+// clusterCPU is what the cluster's processes have used, this one and the readers among them.
+func clusterCPU(t program.T) time.Duration {
+	text, err := os.ReadFile("/sys/fs/cgroup/cpuacct/cpuacct.usage")
+	program.Must(t, err)
+	nanoseconds, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	program.Must(t, err)
+	return time.Duration(nanoseconds)
 }

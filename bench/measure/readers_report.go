@@ -1,157 +1,109 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/sweepd/sweepd/test/readers"
+	"github.com/sweepd/sweepd/test/lines"
 )
 
-// loss is what a reader missed of the lines of one phase.
-type loss struct {
-	pause         time.Duration
-	lines, missed int
+// runs are the trials of one cell under one rotator.
+type runs []*trial
+
+func (r runs) printed() (count int) {
+	for _, one := range r {
+		count += one.printed
+	}
+	return count
 }
 
-func (l loss) percent() float64 { return 100 * float64(l.missed) / float64(max(l.lines, 1)) }
+// sum adds up the outcomes of the reader, which is 0, or of its companion, which is 1.
+func (r runs) sum(reader int) (sum outcome) {
+	for _, one := range r {
+		o := one.outcomes[reader]
+		sum.missed += o.missed
+		sum.twice += o.twice
+		sum.mislabelled += o.mislabelled
+		sum.missedBytes += o.missedBytes
+		sum.counted += o.counted
+	}
+	return sum
+}
 
-func (l loss) String() string {
-	if l.missed == 0 {
+func (r runs) percent(count int) float64 { return percentOf(count, r.printed()) }
+
+func percentOf(count, all int) float64 { return 100 * float64(count) / float64(max(all, 1)) }
+
+func describeShare(count, all int) string {
+	switch percent := percentOf(count, all); {
+	case count == 0:
 		return "0"
+	case percent < 0.1:
+		return fmt.Sprint(count, " lines")
+	default:
+		return fmt.Sprintf("%.1f%%", percent)
 	}
-	if l.percent() < 0.1 {
-		return fmt.Sprint(l.missed, " lines")
+}
+
+func (r runs) peak() (peak lines.Usage) {
+	for _, one := range r {
+		peak = lines.Usage{Total: max(peak.Total, one.peak.Total), Largest: max(peak.Largest, one.peak.Largest)}
 	}
-	return fmt.Sprintf("%.1f%%", l.percent())
+	return peak
 }
 
-// readerResult is how one subject fared under one rotator.
-type readerResult struct {
-	subject
-	rotator       rotator
-	phases        []loss
-	companionLoss loss
-	duplicated    int
-	// healthyLargest is the largest file of the first phase, peak the largest total, and onDisk the last.
-	healthyLargest, peak, onDisk int64
-	// unreadRotations is the agent's count for the whole run, and announcement the pod's ReaderLagging Events.
-	unreadRotations float64
-	announcement    string
-	history         stock
+// comparison is how one cell fared. Either side may be empty.
+type comparison struct {
+	cell
+	kubelet, sweepd runs
 }
 
-func (r readerResult) label() string {
-	if r.companion != "" {
-		return fmt.Sprintf("%s, beside a healthy %s", r.reader, r.companion)
+// readerCount is 2 for a pair.
+func (c *comparison) readerCount() int {
+	if c.companion != "" {
+		return 2
 	}
-	return string(r.reader)
+	return 1
 }
 
-// historyBytes is the size of the lines that are still on disk, once unpacked.
-func (r readerResult) historyBytes() (bytes int64) {
-	for _, file := range r.history.files {
-		bytes += file.Size
-	}
-	return bytes
-}
-
-// fits reports whether the total holds what is written while the reader is away.
-func (r readerResult) fits(pause time.Duration) bool {
-	return r.rate*(pause+r.reader.FindsNewFileWithin()).Seconds() <= mib(total)
-}
-
-type readerResults []readerResult
-
-func (all readerResults) where(keep func(readerResult) bool) readerResults {
-	return slices.DeleteFunc(slices.Clone(all), func(r readerResult) bool { return !keep(r) })
-}
-
-func (all readerResults) under(who rotator) readerResults {
-	return all.where(func(r readerResult) bool { return r.rotator == who })
-}
-
-func (all readerResults) read() readerResults {
-	return all.where(func(r readerResult) bool { return r.reader != "" })
-}
-
-func (all readerResults) unread() readerResults {
-	return all.where(func(r readerResult) bool { return r.reader == "" })
-}
-
-// peer returns the kubelet's result for the same container, if the kubelet was run.
-func (all readerResults) peer(s subject) (readerResult, bool) {
-	s.totalSize = false
-	i := slices.IndexFunc(all, func(r readerResult) bool { return r.rotator == byKubelet && r.subject == s })
-	if i < 0 {
-		return readerResult{}, false
-	}
-	return all[i], true
-}
-
-func (all readerResults) print() {
-	usual := slices.Concat(all.under(byKubelet), all.under(bySweepd)).read()
-	slices.SortStableFunc(usual, func(a, b readerResult) int {
-		return cmp.Or(cmp.Compare(a.rate, b.rate), strings.Compare(a.label(), b.label()))
-	})
-	usual.printLosses()
-	all.under(bySweepdRaised).printLosses()
-	if len(all.read()) > 0 {
-		fmt.Println("\n\\* What is written while the reader is away does not fit in the total.")
-	}
-	all.unread().printHistory()
-	fmt.Println()
-}
-
-func (all readerResults) printLosses() {
-	if len(all) == 0 {
-		return
-	}
-	columns := []string{"MiB/s", "Reader", "Rotator", "Missed when healthy"}
-	for _, p := range all[0].phases[1:] {
-		columns = append(columns, fmt.Sprintf("Paused %.0f s", p.pause.Seconds()))
-	}
-	table(append(columns, "Lines twice", "Largest file when healthy / limit", "Peak MiB", "Announced")...)
-	for _, r := range all {
-		cells := []string{shortNumber(r.rate), r.label(), string(r.rotator)}
-		for _, p := range r.phases {
-			cell := p.String()
-			if !r.fits(p.pause) {
-				cell += " \\*"
-			}
-			cells = append(cells, cell)
+// both gives a figure under the kubelet, and then under sweepd.
+func (c *comparison) both(figure func(runs) string) string {
+	sides := []string{"–", "–"}
+	for i, side := range []runs{c.kubelet, c.sweepd} {
+		if len(side) > 0 {
+			sides[i] = figure(side)
 		}
-		announced := ""
-		if r.announcement != "" {
-			announced = "yes"
-		}
-		largest := fmt.Sprintf("%.2f", float64(r.healthyLargest)/limit)
-		row(append(cells, fmt.Sprint(r.duplicated), largest, fmt.Sprintf("%.1f", mib(r.peak)), announced)...)
 	}
+	return strings.Join(sides, " → ")
 }
 
-func (all readerResults) printHistory() {
-	if len(all) == 0 {
-		return
+// each gives a share of the lines for the reader, and then for its companion.
+func (c *comparison) each(count func(outcome) int) string {
+	var parts []string
+	for reader := range c.readerCount() {
+		parts = append(parts, c.both(func(r runs) string { return describeShare(count(r.sum(reader)), r.printed()) }))
 	}
-	table("History after 90 s at 3 MiB/s", "Lines kept", "MiB of lines", "Files", "MiB on disk", "Peak MiB")
-	for _, r := range all {
-		name := string(r.rotator)
-		if r.totalSize {
-			name += ", `containerLogMaxTotalSize: 50Mi`"
-		}
-		row(name, fmt.Sprintf("%d of %d", r.history.found, r.history.printed), fmt.Sprintf("%.0f", mib(r.historyBytes())),
-			fmt.Sprint(len(r.history.files)), fmt.Sprintf("%.1f", mib(r.onDisk)), fmt.Sprintf("%.1f", mib(r.peak)))
-	}
+	return strings.Join(parts, "; ")
 }
 
-// rsyslogAllowance is the percentage of the lines that is one write of the load, 10 ms, for each file. rsyslog lets go
-// of a renamed file at once, and misses what the runtime still adds.
-func (r readerResult) rsyslogAllowance() float64 {
-	if r.reader != readers.Rsyslog {
-		return 0
+type comparisons []*comparison
+
+func (all comparisons) print() {
+	table("Reader", "MiB/s", "Scenario", "Missed", "Twice", "Largest file / limit", "Peak / total", "MiB missed; counted")
+	for _, c := range all {
+		scenario, metric := string(c.scenario), ""
+		if c.needsPeer() {
+			scenario += " \\*"
+		}
+		if ours := c.sweepd.sum(0); ours.missedBytes+ours.counted > 0 {
+			metric = fmt.Sprintf("%.2f; %.2f", mib(int64(ours.missedBytes)), mib(int64(ours.counted)))
+		}
+		row(c.label(), shortNumber(c.rate), scenario,
+			c.each(func(o outcome) int { return o.missed }),
+			c.each(func(o outcome) int { return o.twice }),
+			c.both(func(r runs) string { return fmt.Sprintf("%.2f", float64(r.peak().Largest)/limit) }),
+			c.both(func(r runs) string { return fmt.Sprintf("%.2f", float64(r.peak().Total)/total) }),
+			metric)
 	}
-	return 100 * 0.01 * r.rate / mib(limit)
+	fmt.Print("\nEach figure is the kubelet's alone, and then sweepd's. A star marks where no catch-up is promised.\n\n")
 }

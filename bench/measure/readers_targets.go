@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"strings"
-	"time"
+	"math"
 
 	"github.com/sweepd/sweepd/test/readers"
 )
@@ -19,129 +17,104 @@ type worst struct {
 	over []string
 }
 
-func (w *worst) add(r readerResult, detail string, value float64) {
+func (w *worst) add(name string, value float64) {
 	if !w.seen || value > w.value {
 		w.value, w.seen = value, true
 	}
 	if value > w.most {
-		name := strings.TrimSpace(r.name + " " + detail)
-		w.over = append(w.over, fmt.Sprintf("%s at %s MiB/s (%s): %.3g", name, shortNumber(r.rate), r.rotator, value))
+		w.over = append(w.over, fmt.Sprintf("%s: %.3g", name, value))
 	}
 }
 
-func (w *worst) judge() {
-	if w.seen {
-		atMost(w.what, w.value, w.most)
-	}
-	for _, over := range w.over {
-		fmt.Println("  -", over)
+func judgeAll(all ...*worst) {
+	for _, w := range all {
+		if w.seen {
+			atMost(w.what, w.value, w.most)
+		}
+		for _, over := range w.over {
+			fmt.Println("  -", over)
+		}
 	}
 }
 
-func (all readerResults) judge() {
-	all.judgeLosses()
-	all.judgeHealthy()
-	all.judgeRaised()
-	all.judgeTotals()
-	all.judgeHistory()
+// judge takes what the agent counted as missed by the kubelet, which reads for every `kubectl logs` under one name.
+func (all comparisons) judge(kubeletCounted float64) {
+	var caughtUp, others comparisons
+	for _, c := range all {
+		switch {
+		case len(c.sweepd) == 0:
+		case c.needsPeer():
+			others = append(others, c)
+		default:
+			caughtUp = append(caughtUp, c)
+		}
+	}
+	caughtUp.judgeCatchUp()
+	others.judgeAgainstKubelet(kubeletCounted)
 }
 
-// judgedLosses are the phases, except for Vector. One of its scans spans several phases, so its run counts as one.
-func (r readerResult) judgedLosses() []loss {
-	if r.reader != readers.Vector {
-		return r.phases
+func (all comparisons) judgeCatchUp() {
+	missed := worst{what: "one collector: lines missed, but for rsyslog's last few of a file"}
+	healthyTwice := worst{what: "one healthy collector: lines twice"}
+	twice := worst{what: "one interrupted collector: percent of lines twice", most: 1}
+	labels := worst{what: "one collector: lines with the wrong namespace, pod or container"}
+	largest := worst{what: "one collector: largest file over the limit", most: 1}
+	peak := worst{what: "one collector: peak of the container's directory over its total", most: 1}
+	counted := worst{what: "one collector: MiB counted as missed beyond what was"}
+	for _, c := range all {
+		name, ours := c.String(), c.sweepd.sum(0)
+		missed.add(name, float64(c.missedBeyondEndsOfFiles()))
+		if c.scenario == readers.Healthy {
+			healthyTwice.add(name, float64(ours.twice))
+		} else {
+			twice.add(name, c.sweepd.percent(ours.twice))
+		}
+		labels.add(name, float64(ours.mislabelled))
+		largest.add(name, float64(c.sweepd.peak().Largest)/limit)
+		peak.add(name, float64(c.sweepd.peak().Total)/total)
+		counted.add(name, mib(int64(max(0, ours.counted-1.05*ours.missedBytes))))
 	}
-	var whole loss
-	for _, p := range r.phases {
-		whole = loss{pause: max(whole.pause, p.pause), lines: whole.lines + p.lines, missed: whole.missed + p.missed}
-	}
-	return []loss{whole}
+	judgeAll(&missed, &healthyTwice, &twice, &labels, &largest, &peak, &counted)
 }
 
-func describePause(pause time.Duration) string {
-	if pause == 0 {
-		return "healthy"
+func (c *comparison) missedBeyondEndsOfFiles() (missed int) {
+	for _, one := range c.sweepd {
+		o := one.outcomes[0]
+		if c.reader != readers.Rsyslog || readers.OnlyEndsOfFiles(o.gaps, one.printed, limit) != nil {
+			missed += o.missed
+		}
 	}
-	return "paused " + pause.String()
+	return missed
 }
 
-func (all readerResults) judgeLosses() {
-	beyond := worst{what: "where the time away fits: points missed beyond the kubelet's", most: 2}
-	silent := worst{what: "where it does not: a loss that was not counted, or not announced with a setting"}
-	ours := all.under(bySweepd).read()
-	if len(ours) > 0 && len(all.under(byKubelet)) == 0 {
-		fmt.Print("The kubelet was not run, so it is taken to have missed nothing.\n\n")
-	}
-	for _, r := range ours {
-		peer, hasPeer := all.peer(r.subject)
-		for i, l := range r.judgedLosses() {
-			switch {
-			case r.fits(l.pause) && hasPeer:
-				beyond.add(r, describePause(l.pause), l.percent()-peer.judgedLosses()[i].percent())
-			case r.fits(l.pause):
-				beyond.add(r, describePause(l.pause), l.percent())
-			case l.percent() <= r.rsyslogAllowance():
-			case r.unreadRotations > 0 && strings.Contains(r.announcement, "containerLog"):
-				silent.add(r, describePause(l.pause), 0)
-			default:
-				silent.add(r, describePause(l.pause), 1)
+func (all comparisons) judgeAgainstKubelet(kubeletCounted float64) {
+	// Two runs of one rotator differ by a few writes at either end of a pause.
+	beyond := worst{what: "other cells: points missed beyond the kubelet's", most: 0.5}
+	twice := worst{what: "the healthy one of two collectors: lines twice"}
+	metric := worst{what: "other cells: percent by which " + missedMetric + " is off", most: 5}
+	var kubeletMissed float64
+	hasKubectl := false
+	for _, c := range all {
+		for reader, kind := range []readers.Kind{c.reader, c.companion}[:c.readerCount()] {
+			name, ours := fmt.Sprintf("%s (%s)", c, kind), c.sweepd.sum(reader)
+			// A kubelet that was not run is taken to have missed nothing.
+			beyond.add(name, c.sweepd.percent(ours.missed)-c.kubelet.percent(c.kubelet.sum(reader).missed))
+			if reader == 1 {
+				twice.add(name, float64(ours.twice))
+			}
+			if kind == readers.Kubectl {
+				kubeletMissed, hasKubectl = kubeletMissed+ours.missedBytes, true
+			} else {
+				metric.add(name, percentOff(ours.counted, ours.missedBytes))
 			}
 		}
 	}
-	beyond.judge()
-	silent.judge()
+	if hasKubectl {
+		metric.add("kubectl, all cells", percentOff(kubeletCounted, kubeletMissed))
+	}
+	judgeAll(&beyond, &twice, &metric)
 }
 
-func (all readerResults) judgeHealthy() {
-	missed := worst{what: "healthy readers that follow or poll: percent missed, rsyslog's last write of each file aside"}
-	largest := worst{what: "their largest file over the limit", most: 1}
-	for _, r := range slices.Concat(all.under(bySweepd), all.under(bySweepdRaised)).read() {
-		if r.reader.FindsNewFileWithin() > 0 {
-			continue
-		}
-		missed.add(r, "", max(0, r.phases[0].percent()-r.rsyslogAllowance()))
-		largest.add(r, "", float64(r.healthyLargest)/limit)
-		if r.companion != "" {
-			missed.add(r, "("+string(r.companion)+")", r.companionLoss.percent())
-		}
-	}
-	missed.judge()
-	largest.judge()
-}
-
-func (all readerResults) judgeRaised() {
-	missed := worst{what: "with the kubelet's limit raised: percent missed, rsyslog's last write of each file aside"}
-	for _, r := range all.under(bySweepdRaised) {
-		for _, l := range r.phases {
-			missed.add(r, describePause(l.pause), max(0, l.percent()-r.rsyslogAllowance()))
-		}
-	}
-	missed.judge()
-}
-
-func (all readerResults) judgeTotals() {
-	peak := worst{what: "peak of a container's directory over its total", most: 1}
-	var kubeletPeak int64
-	for _, r := range all {
-		if r.rotator == byKubelet {
-			kubeletPeak = max(kubeletPeak, r.peak)
-			continue
-		}
-		peak.add(r, "", float64(r.peak)/total)
-	}
-	peak.judge()
-	if kubeletPeak > 0 {
-		fmt.Printf("- the same under the kubelet: %.3g\n", float64(kubeletPeak)/total)
-	}
-}
-
-func (all readerResults) judgeHistory() {
-	for _, r := range all.under(bySweepd).unread() {
-		peer, hasPeer := all.peer(r.subject)
-		if r.totalSize {
-			atLeast("bytes of lines kept over containerLogMaxTotalSize", float64(r.historyBytes())/total, 4)
-		} else if hasPeer {
-			atLeast("lines kept over the kubelet's", float64(r.history.found)/float64(peer.history.found), 1)
-		}
-	}
+func percentOff(counted, truth float64) float64 {
+	return 100 * math.Abs(counted-truth) / max(truth, 1)
 }

@@ -68,7 +68,7 @@ func (c *churn) round(t program.T) {
 	follower := program.StartCommand(t, follow)
 
 	// The pause is long enough for a file to come due.
-	pauseAll([]*readers.Reader{collector}, 3*time.Second)
+	collector.PauseFor(3 * time.Second)
 	time.Sleep(2 * time.Second)
 	delivered.Await(t, "seq=")
 	printed := readBack.Finish(t)

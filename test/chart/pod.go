@@ -3,9 +3,9 @@ package chart
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -57,12 +57,7 @@ func (p Pod) AwaitMetric(t program.T, want float64, metric string, labels ...str
 }
 
 // PID returns the node's ID for the pod's process.
-func (p Pod) PID(t program.T) (pid int) {
+func (p Pod) PID(t program.T) int {
 	t.Helper()
-	id := Kubectl(t, "get", "pod", p.Name, "--output=jsonpath={.status.containerStatuses[0].containerID}")
-	_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
-	if _, err := fmt.Sscan(rest, &pid); err != nil || pid <= 0 {
-		t.Fatalf("the container %q of %s has no process: %v", id, p.Name, err)
-	}
-	return pid
+	return cluster.ContainerPID(t, Kubectl(t, "get", "pod", p.Name, "--output=jsonpath={.status.containerStatuses[0].containerID}"))
 }

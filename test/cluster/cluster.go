@@ -51,6 +51,16 @@ func PID(t program.T, component string) int {
 	return pid
 }
 
+// ContainerPID returns the first node's ID for the process of a container, whose ID is as a pod's status gives it.
+func ContainerPID(t program.T, id string) (pid int) {
+	t.Helper()
+	_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
+	if _, err := fmt.Sscan(rest, &pid); err != nil || pid <= 0 {
+		t.Fatalf("the container %q has no process: %v", id, err)
+	}
+	return pid
+}
+
 func alive(pid int) bool {
 	// A process that is dying loses its command line before it lets go of its sockets.
 	tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))

@@ -3,6 +3,7 @@ package embedded
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/sweepd/sweepd/test/program"
@@ -11,6 +12,18 @@ import (
 // Settings returns the lines of an agent's configuration that confine it to this runtime and its logs.
 func (r *Runtime) Settings() string {
 	return fmt.Sprintf("containerRuntimeEndpoint: %s\npodLogsDir: %s\n", r.Socket, r.PodLogs)
+}
+
+// Link makes the kubelet's link to the live file, in the folder `containers` beside PodLogs, and returns its path.
+func (c *Container) Link() string {
+	t, labels := c.runtime.t, c.config.GetLabels()
+	t.Helper()
+	name := fmt.Sprintf("%s_%s_%s-%s.log",
+		labels["io.kubernetes.pod.name"], labels["io.kubernetes.pod.namespace"], c.config.GetMetadata().GetName(), c.ID)
+	link := filepath.Join(filepath.Dir(c.runtime.PodLogs), "containers", name)
+	program.Must(t, os.MkdirAll(filepath.Dir(link), 0o755))
+	program.Must(t, os.Symlink(c.Path, link))
+	return link
 }
 
 // AwaitEmpty waits until the container has a fresh live file.

@@ -9,6 +9,9 @@ import (
 	"sync"
 )
 
+// RecordOverhead is what the runtime adds to each line on disk.
+const RecordOverhead = len("2006-01-02T15:04:05.999999999Z stdout F ")
+
 // Generator makes lines that start with seq=N, from 1 on.
 type Generator struct {
 	// Count is the number of the last line made.

@@ -2,6 +2,7 @@ package lines
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,10 +15,24 @@ const samplePeriod = 50 * time.Millisecond
 
 // Usage is the size of a container's log directory.
 type Usage struct {
-	// Total is the sum of its files' sizes, each inode once.
+	// Total is the sum of its files' sizes, each inode once, less the holes of catch-up files.
 	Total int64
-	// Largest is the size of the largest file that is not compressed.
+	// Largest is the size of the largest live or rotated file that is not compressed.
 	Largest int64
+}
+
+// catchUpName is a run's number with zeros before it.
+var catchUpName = regexp.MustCompile(`^0\d+\.log$`)
+
+// CatchUpFiles returns the names of the catch-up files in a container's log directory.
+func CatchUpFiles(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir) // A directory that is gone has none.
+	for _, entry := range entries {
+		if catchUpName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 // UsageOf measures a directory. It opens none of the files, so it does not pass for a reader.
@@ -29,12 +44,15 @@ func UsageOf(dir string) (usage Usage) {
 		if err != nil {
 			continue // It was renamed or removed since the listing.
 		}
-		if inode := info.Sys().(*syscall.Stat_t).Ino; !counted[inode] {
-			counted[inode] = true
-			usage.Total += info.Size()
+		stat, size := info.Sys().(*syscall.Stat_t), info.Size()
+		if catchUpName.MatchString(entry.Name()) {
+			size = min(size, stat.Blocks*512)
+		} else if !strings.HasSuffix(entry.Name(), ".gz") {
+			usage.Largest = max(usage.Largest, size)
 		}
-		if !strings.HasSuffix(entry.Name(), ".gz") {
-			usage.Largest = max(usage.Largest, info.Size())
+		if !counted[stat.Ino] {
+			counted[stat.Ino] = true
+			usage.Total += size
 		}
 	}
 	return usage

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,7 +63,11 @@ func Start(t T, name string, args ...string) *Process {
 func StartCommand(t T, command *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, command: command, ended: make(chan struct{})}
-	command.Stderr = &p.Log
+	if command.Stderr == nil {
+		command.Stderr = &p.Log
+	} else {
+		command.Stderr = io.MultiWriter(&p.Log, command.Stderr)
+	}
 	Must(t, command.Start())
 	go func() {
 		defer close(p.ended)

@@ -1,5 +1,5 @@
-// Package readers runs log collectors against one container's log, pauses them, and counts the numbered lines of
-// test/lines that they deliver. The imitations run inside the test's process and need nothing installed.
+// Package readers runs log collectors against one container's log, interrupts them, and counts the numbered lines of
+// test/lines that they deliver. Each collector is a process of its own, since the agent finds its readers in /proc.
 package readers
 
 import (
@@ -9,97 +9,74 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// Kind is a log collector.
-type Kind string
-
-// The real programs.
-const (
-	OpenTelemetry Kind = "otel"
-	Rsyslog       Kind = "rsyslog"
-	// Kubectl is `kubectl logs -f`, and needs the test cluster.
-	Kubectl Kind = "kubectl"
-)
-
-// The imitations.
-const (
-	FluentBit Kind = "fluent-bit"
-	Filebeat  Kind = "filebeat"
-	Vector    Kind = "vector"
-)
-
-// FindsNewFileWithin is how long a healthy reader may take to open a new live file. It is zero for those that follow
-// inotify or poll five times a second.
-func (k Kind) FindsNewFileWithin() time.Duration {
-	switch k {
-	case Filebeat:
-		return filebeatScanInterval
-	case Vector:
-		return vectorScanInterval
-	}
-	return 0
-}
-
-// Options change an imitation. The real programs ignore them.
+// Options change a reader.
 type Options struct {
-	// Speed divides all of its intervals: at 20, Vector scans every 3 s. Zero means 1.
+	// Speed divides all of an imitation's intervals: at 20, Vector scans every 3 s. Zero means 1.
 	Speed float64
-	// RefreshInterval is Fluent Bit's setting of that name, before Speed applies. Zero means its default, 60 s.
-	RefreshInterval time.Duration
+	// AllPods has OpenTelemetry read the log of every container on the node.
+	AllPods bool
 }
 
-// controls are a running program's or imitation's.
+// controls are those of a process, or of a pod.
 type controls interface {
+	// start reads the live file from its head the first time. Later it does what the collector does after a restart.
+	start(first bool)
 	pause()
 	resume()
-	stop()
+	// terminate lets the collector deliver what it has read, and save its checkpoints.
+	terminate()
+	kill()
 }
 
 // Reader is a running collector. It is stopped when the test ends.
 type Reader struct {
 	*Tally
 	Kind Kind
+	// Name is what the agent calls it. Only the kubelet's is shared between readers.
+	Name string
 
 	t        program.T
+	live     string
 	controls controls
 }
 
 // Start starts a reader on the container whose live file is at path. It reads from the start of that file.
 //
-// An imitation has made its first scan when Start returns. Filebeat ignores a file of less than 1 KiB until its next
-// scan, and Vector one without a whole line. So print first, then Start, then Await the last line printed.
+// Filebeat ignores a file of less than 1 KiB until its next scan, so Start waits until the file has that much.
+// A collector that reads the kubelet's links looks for them in the folder `containers`, beside that of the pods.
 func Start(t program.T, kind Kind, path string, options Options) *Reader {
 	t.Helper()
-	r := &Reader{Tally: &Tally{}, Kind: kind, t: t}
-	switch kind {
-	case OpenTelemetry:
-		r.controls = startProcess(t, openTelemetryCommand(t, path), r.records)
-	case Rsyslog:
-		r.controls = startProcess(t, rsyslogCommand(t, path), r.records)
-	case Kubectl:
-		r.controls = startProcess(t, kubectlCommand(t, path), r.lines)
-	case FluentBit:
-		fluentBit, err := newFluentBit(path, r.Tally, options.RefreshInterval)
-		program.Must(t, err)
-		r.controls = startImitation(fluentBit, options.Speed)
-	case Filebeat:
-		r.controls = startImitation(newFilebeat(path, r.Tally), options.Speed)
-	case Vector:
-		r.controls = startImitation(newVector(path, r.Tally), options.Speed)
-	default:
-		t.Fatalf("no reader is called %q", kind)
+	source := sourceOf(t, path)
+	source.awaitFirstLines(t)
+	if kind.readsLinks() {
+		source.awaitLink(t)
 	}
-	t.Cleanup(r.Stop)
+	r := &Reader{Tally: &Tally{}, Kind: kind, t: t, live: path}
+	p := newProcess(t, kind, source, options, r.Tally)
+	r.Name, r.controls = p.name, p
+	if kind == Kubectl {
+		r.Name = "kubelet"
+	}
+	p.start(true)
 	return r
 }
 
-// Pause freezes the reader, as SIGSTOP does. Its files stay open, and its clock runs on.
+// Pause freezes the reader with SIGSTOP. Its files stay open, and its clock runs on.
 func (r *Reader) Pause() { r.controls.pause() }
 
 // Resume ends a Pause.
 func (r *Reader) Resume() { r.controls.resume() }
 
+// Restart ends the reader with SIGTERM, and starts it again that long after the signal.
+func (r *Reader) Restart(after time.Duration) {
+	back := time.Now().Add(after)
+	r.controls.terminate()
+	time.Sleep(time.Until(back))
+	r.controls.start(false)
+}
+
 // Stop ends the reader, paused or not, and closes its files.
-func (r *Reader) Stop() { r.controls.stop() }
+func (r *Reader) Stop() { r.controls.kill() }
 
 // Await waits until the reader has delivered the line of that number.
 func (r *Reader) Await(number int) {
@@ -112,15 +89,27 @@ func (r *Reader) Await(number int) {
 	})
 }
 
-// AwaitWhole waits until the reader has delivered lines 1 to count, and fails if one came twice.
-func (r *Reader) AwaitWhole(count int) {
+// AwaitAll waits until the reader has delivered lines 1 to count, and fails if one had the wrong labels.
+func (r *Reader) AwaitAll(count int) {
 	r.t.Helper()
 	r.Await(count)
-	// Older files may still be being read.
-	program.Eventually(r.t, 20*time.Second, func() error {
-		if err := r.Whole(count); err != nil {
+	// A catch-up file waits for the next scan.
+	program.Eventually(r.t, time.Minute+r.Kind.ScanInterval(), func() error {
+		if err := r.Complete(count); err != nil {
 			return fmt.Errorf("%s: %w", r.Kind, err)
 		}
 		return nil
 	})
+	if lines, example := r.Mislabelled(); lines > 0 {
+		r.t.Fatalf("%s gave %d lines the wrong labels, such as %q", r.Kind, lines, example)
+	}
+}
+
+// AwaitWhole is AwaitAll, and also fails if a line came twice.
+func (r *Reader) AwaitWhole(count int) {
+	r.t.Helper()
+	r.AwaitAll(count)
+	if twice := r.Duplicated(); twice > 0 {
+		r.t.Fatalf("%s delivered %d lines twice", r.Kind, twice)
+	}
 }

@@ -3,6 +3,7 @@ package readers
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 )
@@ -15,6 +16,8 @@ type Tally struct {
 	mu               sync.Mutex
 	seen             []bool
 	count, duplicate int
+	mislabelled      int
+	wrongLabels      string
 	// head and tail are the parts of a number that the runtime split between two records. A reader that reads two
 	// files at once may deliver either first.
 	head, tail []byte
@@ -68,16 +71,39 @@ func (t *Tally) Missed(first, last int) (missed int) {
 	return missed
 }
 
-// Whole returns an error unless lines 1 to count were each delivered once.
-func (t *Tally) Whole(count int) error {
+// Mislabelled returns how many lines came with another namespace, pod or container, or none, and what the last one had.
+func (t *Tally) Mislabelled() (lines int, example string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.mislabelled, t.wrongLabels
+}
+
+// Complete returns an error unless lines 1 to count were delivered.
+func (t *Tally) Complete(count int) error {
 	if gaps := t.Gaps(1, count); len(gaps) > 0 {
 		return fmt.Errorf("missed %d of %d lines in %d gaps, from %v on",
 			t.Missed(1, count), count, len(gaps), gaps[:min(len(gaps), 5)])
 	}
-	if duplicated := t.Duplicated(); duplicated > 0 {
-		return fmt.Errorf("delivered %d lines twice", duplicated)
-	}
 	return nil
+}
+
+// Writer takes lines of the form LABELS|TEXT, which should all start with labels.
+func (t *Tally) Writer(labels string) io.Writer { return &lineWriter{deliver: t.labelled(labels)} }
+
+func (t *Tally) labelled(labels string) func(lines []byte) {
+	want := []byte(labels)
+	return func(lines []byte) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for line := range bytes.Lines(lines) {
+			got, text, found := bytes.Cut(line, []byte("|"))
+			if found && !bytes.HasPrefix(line, want) {
+				t.mislabelled++
+				t.wrongLabels = string(got)
+			}
+			t.text(text)
+		}
+	}
 }
 
 // lines takes whole lines as the container printed them.
@@ -85,8 +111,7 @@ func (t *Tally) lines(lines []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for line := range bytes.Lines(lines) {
-		word, _, _ := bytes.Cut(line, []byte(" "))
-		t.note(word)
+		t.text(line)
 	}
 }
 
@@ -96,24 +121,35 @@ func (t *Tally) records(records []byte) {
 	defer t.mu.Unlock()
 	for record := range bytes.Lines(records) {
 		const streamAndTag = len(" stdout F ")
-		start := bytes.IndexByte(record, ' ') + streamAndTag
-		if start >= len(record) {
-			continue
+		if start := bytes.IndexByte(record, ' ') + streamAndTag; start < len(record) {
+			t.text(record[start:])
 		}
-		word, rest, spaced := bytes.Cut(record[start:len(record)-1], []byte(" "))
-		partial := record[start-2] == 'P'
-		switch {
-		case spaced && t.note(word):
-			continue
-		case spaced && bytes.HasPrefix(rest, []byte("level=")):
-			t.tail = append([]byte{}, word...)
-		case !spaced && partial && startsNumber(word):
-			t.head = slices.Clone(word)
-		}
-		if t.head != nil && t.tail != nil {
-			t.note(append(t.head, t.tail...))
-			t.head, t.tail = nil, nil
-		}
+	}
+}
+
+// text takes a line, or a part of one that the runtime split at a rotation. A collector may have joined the first part
+// to some other line.
+func (t *Tally) text(text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	if next := bytes.Index(text[1:], []byte("seq=")) + 1; next > 0 {
+		t.text(text[:next])
+		t.text(text[next:])
+		return
+	}
+	word, rest, spaced := bytes.Cut(bytes.TrimSuffix(text, []byte("\n")), []byte(" "))
+	switch {
+	case spaced && t.note(word):
+		return
+	case spaced && bytes.HasPrefix(rest, []byte("level=")):
+		t.tail = append([]byte{}, word...)
+	case !spaced && startsNumber(word):
+		t.head = slices.Clone(word)
+	}
+	if t.head != nil && t.tail != nil {
+		t.note(append(t.head, t.tail...))
+		t.head, t.tail = nil, nil
 	}
 }
 
@@ -164,4 +200,20 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 	w.deliver(whole)
 	w.unfinished = append(w.unfinished, p[end:]...)
 	return len(p), nil
+}
+
+// OnlyEndsOfFiles returns an error unless the gaps are what rsyslog misses under any rotator. It lets go of a renamed file
+// at once, and so misses what the runtime still adds: a few lines, at most once for each file of that size limit.
+func OnlyEndsOfFiles(gaps []Gap, printed int, limit int64) error {
+	// A line takes under 200 bytes, and a file is rotated in its last third. At 6 MiB/s, 2,000 lines are 60 ms.
+	const lineSize, longestGap = 200, 2000
+	if files := int64(printed)*lineSize/(limit*2/3) + 1; int64(len(gaps)) > files {
+		return fmt.Errorf("missed lines in %d places, and there were at most %d files", len(gaps), files)
+	}
+	for _, gap := range gaps {
+		if gap.Last-gap.First >= longestGap {
+			return fmt.Errorf("missed lines %d to %d of %d", gap.First, gap.Last, printed)
+		}
+	}
+	return nil
 }

@@ -22,8 +22,27 @@ func TestTheTallyFindsGapsAndDuplicatesInAnyOrder(t *testing.T) {
 	if want := []int{4, 3, 1, 5}; !slices.Equal(got, want) {
 		t.Errorf("missed, delivered, duplicated and last are %v, want %v", got, want)
 	}
-	if tally.Whole(2) == nil {
-		t.Error("a duplicate passed as whole")
+	if tally.Complete(2) != nil || tally.Complete(3) == nil {
+		t.Errorf("up to line 2: %v; up to line 3: %v", tally.Complete(2), tally.Complete(3))
+	}
+}
+
+func TestTheTallyCountsLinesWithTheWrongLabels(t *testing.T) {
+	var tally Tally
+	_, _ = tally.Writer("shop web main|").Write([]byte("shop web main|seq=1 a\nshop web main-r1|seq=2 a\nnoise\n"))
+	if lines, example := tally.Mislabelled(); lines != 1 || example != "shop web main-r1" || tally.Delivered() != 2 {
+		t.Errorf("%d of %d lines have the wrong labels, such as %q", lines, tally.Delivered(), example)
+	}
+}
+
+func TestALineCountsIfItsFirstPartWasJoinedToAnother(t *testing.T) {
+	const line = "seq=123 level=info status=200 took_ms=5"
+	for cut := 1; cut <= len(line); cut++ {
+		var tally Tally
+		tally.lines([]byte(line[:cut] + "seq=124 level=info\n" + line[cut:] + "\n"))
+		if tally.Missed(123, 124) > 0 || tally.Delivered() != 2 {
+			t.Errorf("a cut after %q gave %d lines up to %d", line[:cut], tally.Delivered(), tally.Last())
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ func TestAHundredKillsWithReadersAttachedAndFilesJoined(t *testing.T) {
 containerLogMaxFiles: %d
 containerLogMaxTotalSize: 1Gi
 containerLogCompressDelay: 0s`, maxFiles))
-	kinds := []readers.Kind{readers.FluentBit, readers.OpenTelemetry, readers.Rsyslog}
+	kinds := []readers.Kind{readers.FluentBitIfBuilt(), readers.OpenTelemetry, readers.Rsyslog}
 	loads := cluster.Loads("joined", len(kinds), "-rate=1", fmt.Sprint("-early=", early))
 	cluster.StartLoads(t, loads...)
 	var collectors, followers []*readers.Reader

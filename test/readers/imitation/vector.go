@@ -1,4 +1,4 @@
-package readers
+package main
 
 import (
 	"bytes"
@@ -22,9 +22,9 @@ const (
 //   - It finds files only by a scan, which takes in plain rotated files, and opens each one for its first line.
 //   - It polls its files, the oldest first, and waits twice as long each time that none gave anything, up to 2 s.
 //   - It closes a file at its end, once a scan has not found it.
+//   - It keeps checkpoints by first line.
 type vector struct {
-	glob               string
-	tally              *Tally
+	config
 	nextScan, nextRead time.Time
 	backoff            time.Duration
 	files              []*vectorFile
@@ -37,8 +37,8 @@ type vectorFile struct {
 	lastRead, lastAttempt time.Time
 }
 
-func newVector(path string, tally *Tally) *vector {
-	return &vector{glob: liveGlob(path) + "*", tally: tally, backoff: time.Millisecond}
+func newVector(c config) *vector {
+	return &vector{config: c, backoff: time.Millisecond}
 }
 
 func (v *vector) step(now time.Time) time.Duration {
@@ -62,7 +62,7 @@ func (v *vector) scan(now time.Time) {
 	for _, file := range v.files {
 		file.found = false
 	}
-	paths, _ := filepath.Glob(v.glob)
+	paths, _ := filepath.Glob(v.glob() + "*")
 	for _, path := range paths {
 		if !strings.HasSuffix(path, ".gz") && !strings.HasSuffix(path, ".tmp") {
 			v.add(path, now)
@@ -77,7 +77,8 @@ func (v *vector) add(path string, now time.Time) {
 	}
 	i := slices.IndexFunc(v.files, func(file *vectorFile) bool { return file.firstLine == string(firstLine) })
 	if i < 0 {
-		if log, err := openLogAt(path, 0, vectorBufferSize, v.tally); err == nil {
+		offset := v.checkpoints[string(firstLine)].Offset
+		if log, err := v.open(path, offset, vectorBufferSize, directoryLabels(path)); err == nil {
 			file := &vectorFile{openLog: log, firstLine: string(firstLine), path: path, found: true, lastRead: now}
 			v.files = append(v.files, file)
 		}
@@ -106,6 +107,7 @@ func (v *vector) readOldest(now time.Time) bool {
 			return true
 		}
 		if !file.found {
+			v.checkpoints[file.firstLine] = file.checkpoint()
 			_ = file.Close()
 			v.files = slices.DeleteFunc(v.files, func(other *vectorFile) bool { return other == file })
 		}
@@ -115,8 +117,10 @@ func (v *vector) readOldest(now time.Time) bool {
 
 func (*vector) sleep(idle time.Duration) { time.Sleep(idle) }
 
-func (v *vector) close() {
+func (v *vector) close() checkpoints {
 	for _, file := range v.files {
+		v.checkpoints[file.firstLine] = file.checkpoint()
 		_ = file.Close()
 	}
+	return v.checkpoints
 }

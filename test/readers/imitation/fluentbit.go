@@ -1,7 +1,6 @@
-package readers
+package main
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -28,9 +27,9 @@ const fluentBitEngineTime = time.Millisecond
 //   - On a rename it looks at the old path once. If nothing new is there, the next scan must find it.
 //   - Every Rotate_Wait it closes the files that were renamed at least that long ago, read or not.
 //   - It closes a file that has lost its last link, read or not.
+//   - It keeps no checkpoints, and reads the files of its first scan from their end.
 type fluentBit struct {
-	glob        string
-	tally       *Tally
+	config
 	inotify     int
 	scan, purge ticker
 	files       []*fluentBitFile
@@ -40,20 +39,19 @@ type fluentBit struct {
 
 type fluentBitFile struct {
 	*openLog
-	inode uint64
 	// watch is 0 until the first end of file.
 	watch     int
 	rotatedAt time.Time
 }
 
-func newFluentBit(path string, tally *Tally, refreshInterval time.Duration) (*fluentBit, error) {
+func newFluentBit(c config) (*fluentBit, error) {
 	inotify, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("make an inotify instance: %w", err)
 	}
 	return &fluentBit{
-		glob: liveGlob(path), tally: tally, inotify: inotify,
-		scan:  ticker{period: cmp.Or(refreshInterval, fluentBitRefreshInterval)},
+		config: c, inotify: inotify,
+		scan:  ticker{period: fluentBitRefreshInterval},
 		purge: ticker{period: fluentBitRotateWait},
 	}, nil
 }
@@ -61,10 +59,11 @@ func newFluentBit(path string, tally *Tally, refreshInterval time.Duration) (*fl
 func (f *fluentBit) step(now time.Time) time.Duration {
 	busy := f.handleEvent(now)
 	if f.scan.due(now) {
-		paths, _ := filepath.Glob(f.glob)
+		paths, _ := filepath.Glob(f.links)
 		for _, path := range paths {
 			f.add(path)
 		}
+		f.fromHead = true
 	}
 	if f.purge.due(now) {
 		for _, file := range slices.Clone(f.files) {
@@ -128,8 +127,12 @@ func (f *fluentBit) add(path string) {
 	if unix.Stat(path, &stat) != nil || slices.ContainsFunc(f.files, known) {
 		return
 	}
-	if log, err := openLogAt(path, 0, fluentBitChunkSize, f.tally); err == nil {
-		f.files = append(f.files, &fluentBitFile{openLog: log, inode: stat.Ino})
+	offset := stat.Size
+	if f.fromHead {
+		offset = 0
+	}
+	if log, err := f.open(path, offset, fluentBitChunkSize, fluentBitLabels(path)); err == nil {
+		f.files = append(f.files, &fluentBitFile{openLog: log})
 	}
 }
 
@@ -142,7 +145,7 @@ func (f *fluentBit) startWatching(file *fluentBitFile, now time.Time) {
 		return
 	}
 	file.watch = watch
-	if filepath.Base(name) != filepath.Base(file.Name()) {
+	if target, _ := os.Readlink(file.Name()); filepath.Base(name) != filepath.Base(target) {
 		f.noteRotation(file, now)
 	}
 }
@@ -174,9 +177,10 @@ func (f *fluentBit) sleep(idle time.Duration) {
 	_, _ = unix.Ppoll([]unix.PollFd{{Fd: int32(f.inotify), Events: unix.POLLIN}}, &timeout, nil)
 }
 
-func (f *fluentBit) close() {
+func (f *fluentBit) close() checkpoints {
 	for len(f.files) > 0 {
 		f.drop(f.files[0])
 	}
 	_ = unix.Close(f.inotify)
+	return checkpoints{}
 }

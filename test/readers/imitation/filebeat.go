@@ -1,4 +1,4 @@
-package readers
+package main
 
 import (
 	"os"
@@ -22,12 +22,10 @@ const (
 //   - At the end of a file it waits 2 s, and twice as long each time that nothing came, up to 10 s.
 //   - It keeps a file open, renamed or deleted, until nothing has come for 5 minutes.
 type filebeat struct {
-	glob        string
-	tally       *Tally
+	config
 	scan, check ticker
-	// harvesters and the offsets of closed files are kept by fingerprint.
+	// harvesters and checkpoints are kept by fingerprint.
 	harvesters map[string]*harvester
-	offsets    map[string]int64
 }
 
 type harvester struct {
@@ -36,17 +34,17 @@ type harvester struct {
 	lastRead, nextRead time.Time
 }
 
-func newFilebeat(path string, tally *Tally) *filebeat {
+func newFilebeat(c config) *filebeat {
 	return &filebeat{
-		glob: liveGlob(path), tally: tally,
-		scan: ticker{period: filebeatScanInterval}, check: ticker{period: filebeatCheckInterval},
-		harvesters: map[string]*harvester{}, offsets: map[string]int64{},
+		config: c,
+		scan:   ticker{period: filebeatScanInterval}, check: ticker{period: filebeatCheckInterval},
+		harvesters: map[string]*harvester{},
 	}
 }
 
 func (f *filebeat) step(now time.Time) time.Duration {
 	if f.scan.due(now) {
-		paths, _ := filepath.Glob(f.glob)
+		paths, _ := filepath.Glob(f.links)
 		for _, path := range paths {
 			f.add(path, now)
 		}
@@ -57,8 +55,8 @@ func (f *filebeat) step(now time.Time) time.Duration {
 		h.readIfDue(now)
 		idle = min(idle, h.nextRead.Sub(now))
 		if check && now.Sub(h.lastRead) > filebeatCloseInactive {
+			f.checkpoints[fingerprint] = h.checkpoint()
 			_ = h.Close()
-			f.offsets[fingerprint] = h.offset
 			delete(f.harvesters, fingerprint)
 		}
 	}
@@ -71,11 +69,11 @@ func (f *filebeat) add(path string, now time.Time) {
 		return
 	}
 	fingerprint := string(peek(path, filebeatFingerprintSize))
-	offset := f.offsets[fingerprint]
+	offset := f.checkpoints[fingerprint].Offset
 	if len(fingerprint) < filebeatFingerprintSize || f.harvesters[fingerprint] != nil || info.Size() == offset {
 		return
 	}
-	if log, err := openLogAt(path, offset, filebeatBufferSize, f.tally); err == nil {
+	if log, err := f.open(path, offset, filebeatBufferSize, filebeatLabels(path, f.link)); err == nil {
 		f.harvesters[fingerprint] = &harvester{openLog: log, backoff: filebeatFirstBackoff, lastRead: now}
 	}
 }
@@ -94,8 +92,10 @@ func (h *harvester) readIfDue(now time.Time) {
 
 func (*filebeat) sleep(idle time.Duration) { time.Sleep(idle) }
 
-func (f *filebeat) close() {
-	for _, h := range f.harvesters {
+func (f *filebeat) close() checkpoints {
+	for fingerprint, h := range f.harvesters {
+		f.checkpoints[fingerprint] = h.checkpoint()
 		_ = h.Close()
 	}
+	return f.checkpoints
 }
