@@ -18,6 +18,7 @@ import (
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/rotator"
+	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
 // lastReportTimeout bounds how long an API server can hold up the agent's exit.
@@ -67,14 +68,12 @@ type collectionInputs struct {
 	runtime *cri.Client
 }
 
-// apply starts the parts, or brings them in line with new settings. After an error they are as they were.
-func (s *service) apply(settings config.Agent, runtime *cri.Client) error {
+// apply starts the parts, or brings them in line with new settings.
+func (s *service) apply(settings config.Agent, runtime *cri.Client) {
 	answer := s.kubeletAnswer()
 	s.events.SetEnabled(s.api != nil && settings.Report.Interval > 0)
-	if err := s.applyRotation(settings, answer, runtime); err != nil {
-		return err
-	}
 	s.applied = limitsForRotator(settings, answer)
+	s.applyRotation(rotationSettings(settings, s.applied), runtime)
 	if inputs := (collectionInputs{settings.GC, settings.Report, runtime}); !s.collection.runsWith(inputs) {
 		s.restartCollection(inputs, settings)
 	}
@@ -89,36 +88,29 @@ func (s *service) apply(settings config.Agent, runtime *cri.Client) error {
 	s.log.Info("looking after the logs", "dir", settings.PodLogsDir,
 		"maxSize", units.Size(limits.MaxSize).String(), "maxFiles", limits.MaxFiles,
 		"maxSizeSource", limits.MaxSizeSource, "maxFilesSource", limits.MaxFilesSource, "problem", limits.Problem)
-	return nil
 }
 
 // applyRotation keeps the rotator running, unless the runtime is another.
-func (s *service) applyRotation(settings config.Agent, answer kubelet.Answer, runtime *cri.Client) error {
-	options := rotatorOptions(settings, limitsForRotator(settings, answer))
-	options.Runtime, options.Notify, options.Log = runtime, s.notify, s.log
-	options.Metrics, options.QueueMetrics = s.metrics.rotator, s.metrics.queue
-	options.AwaitsPods = s.api != nil
+func (s *service) applyRotation(settings config.Rotation, runtime *cri.Client) {
+	settings.AwaitsPods = s.api != nil
 	if s.rotation.runsWith(runtime) {
-		return s.rotator.Load().Reconfigure(options)
+		s.rotator.Load().Reconfigure(settings)
+		return
 	}
-	rotation, err := rotator.New(options)
-	if err != nil {
-		return err
-	}
+	rotation := rotator.New(runtime, settings, rotator.Shared{Log: s.log, Metrics: s.metrics.rotator, QueueMetrics: s.metrics.queue, Notify: s.notify})
 	s.collection.stop() // It archives through the old rotator.
 	s.rotation.stop()
 	s.rotator.Store(rotation)
 	s.watch.SendLimitsTo(rotation.SetPods)
-	s.rotation.restart(runtime, func(ctx context.Context) { _ = rotation.Run(ctx) })
-	return nil
+	s.rotation.restart(runtime, rotation.Run)
 }
 
 // notify passes the rotator's notices on as Events.
-func (a *agent) notify(notice rotator.Notice) {
-	event := gc.Event{Object: nodeapi.PodObject(notice.Pod), Warning: !notice.Normal, Reason: notice.Reason, Message: notice.Message}
+func (a *agent) notify(pod cri.Pod, reason telemetry.Reason, message string) {
+	event := gc.Event{Object: nodeapi.PodObject(pod), Warning: !reason.IsNormal(), Reason: string(reason), Message: message}
 	switch {
-	case notice.Pod.Name == "":
-	case notice.Recurs:
+	case pod.Name == "":
+	case reason.Recurs():
 		a.events.Record(event, time.Now())
 	default:
 		a.events.RecordNews(event, time.Now())

@@ -2,65 +2,18 @@ package agent
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"github.com/sweepd/sweepd/agent/kubelet"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/rotator"
 )
 
-// rotatorOptions returns the options that come from the settings.
-func rotatorOptions(s config.Agent, limits rotationLimits) rotator.Options {
-	options := rotator.Options{
-		PodLogsDir:              filepath.Clean(s.PodLogsDir),
-		MaxSize:                 limits.maxSize,
-		MaxFiles:                limits.maxFiles,
-		LimitsUnknown:           limits.unknown,
-		KubeletMaxSize:          limits.kubeletMaxSize,
-		MaxTotalSize:            int64(s.ContainerLogMaxTotalSize),
-		ReaderWait:              s.ContainerLogReaderWait.Std(),
-		MonitorInterval:         s.ContainerLogMonitorInterval.Std(),
-		Workers:                 s.ContainerLogMaxWorkers,
-		CompressDelay:           s.ContainerLogCompressDelay.Std(),
-		MaxAge:                  s.ContainerLogMaxAge.Std(),
-		MaxSizeCeiling:          int64(s.ContainerLogMaxSizeCeiling),
-		MaxFilesCeiling:         s.ContainerLogMaxFilesCeiling,
-		LoudRate:                int64(s.ContainerLogLoudRate),
-		EphemeralStoragePercent: s.EphemeralStorageLogPercent,
-		NamespaceMaxSize:        int64(s.NamespaceLogMaxSize),
-		NamespaceHoldMaxSize:    int64(s.NamespaceLogHoldMaxSize),
-		NodeMaxSize:             int64(s.NodeLogMaxSize),
-		NodeMinFree:             limits.floor.Bytes.Amount,
-		NodeMinFreePercent:      limits.floor.Bytes.Percent,
-		NodeMinFreeInodes:       limits.floor.Inodes,
-		ArchiveDir:              s.Archive.Dir,
-		ArchiveTTL:              s.Archive.TTL.Std(),
-		ArchiveMaxSize:          int64(s.Archive.MaxSize),
-		ObserveOnly:             s.ObserveOnly,
-	}
-	options.CompressionLevel, options.QuietCompressionLevel = s.CompressionLevels()
-	node := config.LogLimits{MaxSize: units.Size(limits.maxSize), MaxFiles: limits.maxFiles}
-	for _, override := range s.NamespaceOverrides {
-		options.NamespaceOverrides = append(options.NamespaceOverrides, namespaceOptions(override.Namespaces, override.Over(s, node)))
-	}
-	return options
-}
-
-func namespaceOptions(namespaces []string, s config.Agent) rotator.NamespaceOptions {
-	return rotator.NamespaceOptions{
-		Namespaces:           namespaces,
-		MaxSize:              int64(*s.ContainerLogMaxSize),
-		MaxFiles:             *s.ContainerLogMaxFiles,
-		MaxTotalSize:         int64(s.ContainerLogMaxTotalSize),
-		MaxAge:               s.ContainerLogMaxAge.Std(),
-		MaxSizeCeiling:       int64(s.ContainerLogMaxSizeCeiling),
-		MaxFilesCeiling:      s.ContainerLogMaxFilesCeiling,
-		LoudRate:             int64(s.ContainerLogLoudRate),
-		ArchiveTTL:           s.Archive.TTL.Std(),
-		NamespaceMaxSize:     int64(s.NamespaceLogMaxSize),
-		NamespaceHoldMaxSize: int64(s.NamespaceLogHoldMaxSize),
-	}
+// rotationSettings joins the settings with what is known of the kubelet.
+func rotationSettings(settings config.Agent, limits rotationLimits) config.Rotation {
+	rotation := settings.Resolve(config.LogLimits{MaxSize: units.Size(limits.maxSize), MaxFiles: limits.maxFiles})
+	rotation.LimitsUnknown, rotation.KubeletMaxSize = limits.unknown, limits.kubeletMaxSize
+	rotation.NodeMinFree, rotation.NodeMinFreeInodes = limits.floor.Bytes, limits.floor.Inodes
+	return rotation
 }
 
 // rotationLimits are what the rotator needs of the settings and the kubelet's answer.

@@ -79,13 +79,12 @@ func (s *service) Run(ctx context.Context) error {
 	if err != nil {
 		return nil // It was told to stop while it waited.
 	}
-	if err = s.startWork(); err == nil {
-		<-ctx.Done()
-	}
+	s.startWork()
+	<-ctx.Done()
 	s.stopWork()
 	release()
 	s.reportStop() // Last, since the next agent waits for the lock.
-	return err
+	return nil
 }
 
 func (s *service) awaitTurn(ctx context.Context) (release func(), err error) {
@@ -109,7 +108,7 @@ func (s *service) awaitTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-func (s *service) startWork() error {
+func (s *service) startWork() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.working = true
@@ -119,7 +118,7 @@ func (s *service) startWork() error {
 	} else if s.apiError != nil {
 		s.log.Error("going on without an API server", "err", s.apiError)
 	}
-	return s.apply(*s.settings.Load(), s.runtime.Load())
+	s.apply(*s.settings.Load(), s.runtime.Load())
 }
 
 // applyLimits brings the parts in line with a new answer of the kubelet.
@@ -127,11 +126,8 @@ func (s *service) applyLimits() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.metrics.limits.Set(s.limits())
-	if !s.working || limitsForRotator(*s.settings.Load(), s.kubeletAnswer()) == s.applied {
-		return
-	}
-	if err := s.apply(*s.settings.Load(), s.runtime.Load()); err != nil {
-		s.log.Error("cannot apply the kubelet's limits; the old ones stay in force", "err", err)
+	if s.working && limitsForRotator(*s.settings.Load(), s.kubeletAnswer()) != s.applied {
+		s.apply(*s.settings.Load(), s.runtime.Load())
 	}
 }
 
@@ -174,9 +170,7 @@ func (s *service) Reload(ctx context.Context, next config.Agent) (err error) {
 		return daemon.ErrNeedsRestart // The lock has to be taken or let go.
 	}
 	if s.working {
-		if err := s.apply(next, client); err != nil {
-			return err
-		}
+		s.apply(next, client)
 	}
 	s.use(next, client)
 	return nil

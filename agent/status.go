@@ -39,23 +39,15 @@ func (n *Node) Status(ctx context.Context, settings config.Agent) (*Status, erro
 		answer = n.askKubelet(ctx)
 	}
 	status := &Status{Limits: kubelet.Resolve(settings, answer)}
+	resolved := settings.Resolve(config.LogLimits{MaxSize: units.Size(status.Limits.MaxSize), MaxFiles: status.Limits.MaxFiles})
 	inventory := lognode.Inventory{
 		Logs: logs, Archive: archive.At(settings.Archive.Dir), Budget: int64(settings.NodeLogMaxSize), Storage: runtime.Storage,
-		Policy:  func(namespace string) limits.Policy { return policyOf(settings, status.Limits, namespace) },
+		Policy:  func(namespace string) limits.Policy { return resolved.For(namespace).Policy() },
 		Watched: askAgent(settings.PodLogsDir),
 	}
 	inventory.Known, status.RuntimeError = askRuntime(ctx, runtime)
 	status.Overview, err = inventory.Take(ctx)
 	return status, err
-}
-
-// policyOf has what decides the size of a namespace's files.
-func policyOf(settings config.Agent, node kubelet.Effective, namespace string) limits.Policy {
-	s := settings.ForNamespace(namespace, config.LogLimits{MaxSize: units.Size(node.MaxSize), MaxFiles: node.MaxFiles})
-	return limits.Policy{
-		Node:        limits.Limits{MaxSize: int64(*s.ContainerLogMaxSize), MaxFiles: *s.ContainerLogMaxFiles, MaxTotalSize: int64(s.ContainerLogMaxTotalSize)},
-		SizeCeiling: int64(s.ContainerLogMaxSizeCeiling),
-	}
 }
 
 func askRuntime(ctx context.Context, client *cri.Client) (map[logdir.Container]lognode.Known, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -41,9 +42,9 @@ func TestALiveFileThatBreaksTheBudgetGoesBeforeOthersHistory(t *testing.T) {
 }
 
 func TestABudgetOutOfReachLeavesEachContainerItsNewestFile(t *testing.T) {
-	for setting, configure := range map[string]func(*Options){
-		"nodeLogMinFree": func(o *Options) { o.NodeMinFree = 1 << 60 },
-		"nodeLogMaxSize": func(o *Options) { o.NodeMaxSize = testLimit },
+	for setting, configure := range map[string]func(*config.Rotation){
+		"nodeLogMinFree": func(o *config.Rotation) { o.NodeMinFree.Amount = 1 << 60 },
+		"nodeLogMaxSize": func(o *config.Rotation) { o.NodeMaxSize = testLimit },
 	} {
 		t.Run(setting, func(t *testing.T) {
 			f := parallel(t)

@@ -160,7 +160,7 @@ func crashOnce(f *fixture, u *fuse, exits bool) {
 		f.await(func() error { return f.hasMovedOn(c) })
 		last = c.Print(0)
 		c.Exit(0)
-		f.rotator.parts.tracker.Resync()
+		f.rotator.tracker.Resync()
 	}
 	f.await(func() error {
 		if shape := shapeOf(filepath.Dir(c.Path)); shape != "L G G" && shape != "L G" {
@@ -177,7 +177,7 @@ func (f *fixture) wantArchivedWhole(c *embedded.Container, last int) {
 	f.Helper()
 	f.awaitLinked("web", c)
 	f.runtime.DeletePod(c)
-	f.rotator.parts.archiver.Rescan()
+	f.rotator.node.PruneArchive(".")
 	dir := f.awaitEnded("web", 1)[0]
 	f.await(func() error {
 		if shape := shapeOf(dir); strings.Trim(shape, " G") != "" {
@@ -280,7 +280,7 @@ func raceOnce(f *fixture, turn int) (acted bool) {
 	kubelet.Unlock()
 	f.whole(c)
 	c.Exit(0)
-	f.rotator.parts.tracker.Resync()
+	f.rotator.tracker.Resync()
 	f.wantArchivedWhole(c, last)
 	return acted
 }
@@ -339,7 +339,7 @@ func mixOnce(f *fixture, seed uint64) {
 	f.await(func() error { return f.hasMovedOn(c) })
 	f.fill(c, 1)
 	c.Exit(0)
-	f.rotator.parts.tracker.Resync()
+	f.rotator.tracker.Resync()
 	f.await(func() error {
 		if shape := shapeOf(filepath.Dir(c.Path)); strings.Trim(shape, " G") != "L" {
 			return fmt.Errorf("the directory holds %q, want only the live file and compressed ones", shape)

@@ -28,7 +28,7 @@ func TestAContainerThatExitsInMidRotationMayHaveAnUnreadableDirectory(t *testing
 		f.runtime.OnReopen(func(context.Context, string, func() error) error {
 			once.Do(func() {
 				c.Exit(0)
-				f.rotator.parts.index.Get(c.ID).SetRuntimeState(cri.Exited)
+				f.rotator.node.Index.Get(c.ID).SetRuntimeState(cri.Exited)
 				program.Must(f, errors.Join(os.Rename(dir, dir+".moved"), os.WriteFile(dir, nil, 0o600)))
 			})
 			return status.Error(codes.Unavailable, "gone")
@@ -80,28 +80,28 @@ func TestASlowStatusDelaysNoOtherContainer(t *testing.T) {
 }
 
 func TestHealthCoversTheBudgetTheArchiveAndCompression(t *testing.T) {
-	for queue, test := range map[string]struct {
-		step  string
-		start func(f *fixture, c *embedded.Container)
+	for name, test := range map[string]struct {
+		queue, step string
+		start       func(f *fixture, c *embedded.Container)
 	}{
-		"budget": {"remove", func(f *fixture, c *embedded.Container) {
+		"budget": {"budget", "remove", func(f *fixture, c *embedded.Container) {
 			f.options.NodeMaxSize = 1
 			f.rotateByHand(c, "20200101-000000_000")
 			f.start()
 		}},
-		"compress": {"write", func(f *fixture, c *embedded.Container) {
+		"compress": {"compress", "write", func(f *fixture, c *embedded.Container) {
 			f.options.CompressionLevel = 2
 			f.rotateByHand(c, "20200101-000000_000")
 			f.start()
 		}},
-		"archive": {"write", func(f *fixture, c *embedded.Container) {
+		"archive": {"compress", "write", func(f *fixture, c *embedded.Container) {
 			f.withArchive(time.Hour)
 			f.start()
 			f.awaitLinked("web", c)
 			f.runtime.DeletePod(c)
 		}},
 	} {
-		t.Run(queue, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			f := parallel(t)
 			diskAnswers := make(chan struct{})
 			defer close(diskAnswers)
@@ -115,7 +115,7 @@ func TestHealthCoversTheBudgetTheArchiveAndCompression(t *testing.T) {
 			c.Print(1000)
 			test.start(f, c)
 			f.await(func() error {
-				if err := f.rotator.parts.stuck(20 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "the "+queue+" queue") {
+				if err := f.rotator.stuck(20 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "the "+test.queue+" queue") {
 					return fmt.Errorf("the health check says: %w", err)
 				}
 				return nil

@@ -20,8 +20,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
@@ -47,7 +49,8 @@ type fixture struct {
 	*testing.T
 	flavour  embedded.Flavour
 	runtime  *embedded.Runtime
-	options  Options
+	options  config.Rotation
+	shared   Shared
 	registry *prometheus.Registry
 	log      program.Buffer
 	before   func(step string) error
@@ -57,18 +60,24 @@ type fixture struct {
 	kill, stop func()
 
 	mu      sync.Mutex
-	notices []Notice
+	notices []notice
+}
+
+type notice struct {
+	Pod             cri.Pod
+	Reason, Message string
 }
 
 func newFixture(t *testing.T, flavour embedded.Flavour) *fixture {
 	f := &fixture{T: t, flavour: flavour, runtime: embedded.Start(t, flavour), registry: prometheus.NewRegistry(), stop: func() {}}
-	f.options = Options{
-		PodLogsDir: f.runtime.PodLogs, MaxSize: testLimit, MaxFiles: 1000, MonitorInterval: time.Hour, Workers: 2,
+	f.options = config.Rotation{PodLogsDir: f.runtime.PodLogs, MonitorInterval: time.Hour, Workers: 2, LoudAfter: 30 * time.Second}
+	f.options.MaxSize, f.options.MaxFiles = testLimit, 1000
+	f.shared = Shared{
 		Log: daemon.NewLogSink(&f.log).Logger(), Metrics: NewMetrics(f.registry),
-		Notify: func(notice Notice) {
+		Notify: func(pod cri.Pod, reason telemetry.Reason, message string) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			f.notices = append(f.notices, notice)
+			f.notices = append(f.notices, notice{pod, string(reason), message})
 		},
 	}
 	t.Cleanup(func() {
@@ -100,9 +109,7 @@ func (f *fixture) launch() {
 	f.Helper()
 	client, err := cri.New(cri.Options{Endpoint: f.runtime.Socket})
 	program.Must(f, err)
-	f.options.Runtime = client
-	r, err := newRotator(f.options, logdir.Root{Path: f.options.PodLogsDir, Before: f.before})
-	program.Must(f, err)
+	r := newRotator(client, f.options, f.shared, logdir.Root{Path: f.options.PodLogsDir, Before: f.before})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	f.rotator = r
@@ -112,7 +119,7 @@ func (f *fixture) launch() {
 		running.Wait()
 		_ = client.Close()
 	}
-	running.Go(func() { _ = r.Run(ctx) })
+	running.Go(func() { r.Run(ctx) })
 }
 
 func (f *fixture) start() {
@@ -220,7 +227,7 @@ func (f *fixture) awaitNotice(pod, reason, text string) {
 	f.await(func() error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if !slices.ContainsFunc(f.notices, func(n Notice) bool {
+		if !slices.ContainsFunc(f.notices, func(n notice) bool {
 			return n.Pod.Name == pod && n.Reason == reason && strings.Contains(n.Message, text)
 		}) {
 			return fmt.Errorf("no %s notice with %q for %s in %+v", reason, text, pod, f.notices)
@@ -233,7 +240,7 @@ func (f *fixture) awaitNotice(pod, reason, text string) {
 func (f *fixture) awaitState(c *embedded.Container, what string, check func(tracker.State) bool) {
 	f.Helper()
 	f.await(func() error {
-		tracked := f.rotator.parts.index.Get(c.ID)
+		tracked := f.rotator.node.Index.Get(c.ID)
 		if tracked == nil {
 			return errors.New("the container is not tracked")
 		}
@@ -248,12 +255,9 @@ func (f *fixture) awaitState(c *embedded.Container, what string, check func(trac
 func (f *fixture) awaitAsleep(c *embedded.Container) {
 	f.Helper()
 	f.awaitState(c, "asleep", func(state tracker.State) bool {
-		return state.Phase != tracker.Rotating && !state.NeedsInspection(time.Now()) && f.rotator.parts.monitor.Polled() == 0
+		return state.Phase != tracker.Rotating && !state.NeedsInspection(time.Now()) && f.rotator.monitor.Polled() == 0
 	})
 }
 
 // reconfigure applies f.options to the running rotator.
-func (f *fixture) reconfigure() {
-	f.Helper()
-	program.Must(f, f.rotator.Reconfigure(f.options))
-}
+func (f *fixture) reconfigure() { f.rotator.Reconfigure(f.options) }

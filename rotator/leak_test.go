@@ -25,10 +25,10 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 	// The first container brings the inotify instances for readers.
 	first := f.pod("first")
 	f.fill(first, 1)
-	spent := f.rotator.parts.index.Get(first.ID)
+	spent := f.rotator.node.Index.Get(first.ID)
 	f.runtime.DeletePod(first)
 	f.await(func() error {
-		if spent.State().Phase != tracker.Gone || f.rotator.parts.monitor.Polled() > 0 {
+		if spent.State().Phase != tracker.Gone || f.rotator.monitor.Polled() > 0 {
 			return errors.New("the first container is still tracked")
 		}
 		return nil
@@ -44,7 +44,7 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 		}
 		for i, c := range containers {
 			f.awaitEmpty(c)
-			tracked = append(tracked, weak.Make(f.rotator.parts.index.Get(c.ID)))
+			tracked = append(tracked, weak.Make(f.rotator.node.Index.Get(c.ID)))
 			c.Print(i % 2 * 4 << 10) // Half of them go in mid-rotation.
 			f.runtime.DeletePod(c)
 		}
@@ -56,9 +56,9 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 		const delay = 300 * time.Millisecond
 		fillers += 500
 		for range fillers {
-			f.rotator.parts.reopener.AddAfter(&tracker.Container{}, delay)
-			f.rotator.parts.pruner.AddAfter(&tracker.Container{}, delay)
-			f.rotator.parts.compressors.AddAfter(&tracker.Container{}, delay)
+			f.rotator.reopener.AddAfter(&tracker.Container{}, delay)
+			f.rotator.pruner.Quick.AddAfter(tracker.Target{Run: &tracker.Container{}}, delay)
+			f.rotator.pruner.Slow.AddAfter(tracker.Target{Run: &tracker.Container{}}, delay)
 		}
 		time.Sleep(2 * delay)
 		runtime.GC()

@@ -19,9 +19,7 @@ type Metrics struct {
 // NewMetrics registers the rotator's metrics.
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	m := &Metrics{counters: telemetry.NewMetrics(registerer)}
-	if registerer != nil {
-		registerer.MustRegister(stateCollector{current: &m.current})
-	}
+	registerer.MustRegister(stateCollector{current: &m.current})
 	return m
 }
 
@@ -64,7 +62,7 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 	if r == nil {
 		return
 	}
-	archived := r.parts.ledger.ArchiveBytes()
+	archived, _ := r.pruner.ArchiveBytes()
 	total, largest := archived, 0.0
 	for labels, container := range r.summaries() {
 		total += container.Bytes
@@ -73,7 +71,7 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 	}
 	send(samples, nodeDesc, prometheus.GaugeValue, float64(total))
 	send(samples, archiveDesc, prometheus.GaugeValue, float64(archived))
-	send(samples, budgetDesc, prometheus.GaugeValue, oneIfNil(r.parts.budget.Unmet()))
+	send(samples, budgetDesc, prometheus.GaugeValue, oneIfNil(r.budget.Unmet()))
 	send(samples, runtimeDesc, prometheus.GaugeValue, oneIfNil(r.Ready()))
 	send(samples, largestDesc, prometheus.GaugeValue, largest)
 	send(samples, wouldDropDesc, prometheus.GaugeValue, float64(r.Status().WouldDropBytes))

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
@@ -22,7 +24,7 @@ func (f *fixture) annotate(pod string, pairs ...string) {
 	for i := 0; i < len(pairs); i += 2 {
 		annotations["sweepd.io/log-"+pairs[i]] = pairs[i+1]
 	}
-	f.rotator.SetPods(map[cri.Pod]PodLimits{podNamed(pod): {Annotations: annotations}})
+	f.rotator.SetPods(map[cri.Pod]limits.Pod{podNamed(pod): {Annotations: annotations}})
 }
 
 func (f *fixture) awaitTotal(c *embedded.Container, want int64) {
@@ -85,7 +87,7 @@ func TestLogsStayWithinHalfOfTheEphemeralStorage(t *testing.T) {
 	f := parallel(t)
 	f.options.EphemeralStoragePercent = 50
 	f.start()
-	f.rotator.SetPods(map[cri.Pod]PodLimits{podNamed("web"): {StorageLimit: limit, ContainerStorageLimits: map[string]int64{"main": limit}}})
+	f.rotator.SetPods(map[cri.Pod]limits.Pod{podNamed("web"): {StorageLimit: limit, ContainerStorageLimits: map[string]int64{"main": limit}}})
 	first := f.pod("web")
 	f.awaitTotal(first, limit/2)
 	f.fill(first, 30)
@@ -102,9 +104,9 @@ func TestANamespaceHasLimitsAndABudgetOfItsOwn(t *testing.T) {
 	f := parallel(t)
 	f.withArchive(0)
 	f.options.CompressionLevel = 0
-	f.options.NamespaceOverrides = []NamespaceOptions{
-		{Namespaces: []string{"team-*"}, MaxSize: testLimit, MaxFiles: 100, NamespaceMaxSize: testLimit * 9 / 2},
-		{Namespaces: []string{"default", "team-a"}, MaxSize: testLimit, MaxFiles: 200, ArchiveTTL: time.Hour},
+	f.options.NamespaceOverrides = []config.NamespaceLimits{
+		{Namespaces: []string{"team-*"}, Limits: limits.Limits{MaxSize: testLimit, MaxFiles: 100}, NamespaceMaxSize: testLimit * 9 / 2},
+		{Namespaces: []string{"default", "team-a"}, Limits: limits.Limits{MaxSize: testLimit, MaxFiles: 200}, ArchiveTTL: time.Hour},
 	}
 	f.start()
 	bounded, free := f.runtime.Run(embedded.Spec{Namespace: "team-a", Pod: "bounded"}), f.pod("free")

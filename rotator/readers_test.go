@@ -297,7 +297,7 @@ func TestFilesThatAReaderHasNotSeenStayPlainAfterTheContainerExits(t *testing.T)
 		return state.Live.Size < testLimit && !state.Reading.NeededFrom.IsZero()
 	})
 	c.Exit(0)
-	f.rotator.parts.tracker.Resync()
+	f.rotator.tracker.Resync()
 	f.awaitState(c, "exited", func(state tracker.State) bool { return !state.MayRun() })
 	f.awaitAsleep(c)
 	// The next pruning is for the end of the wait, and not for the two seconds that any reader gets.

@@ -37,11 +37,6 @@ func TestNewSettingsApplyWhileARotationIsUnderWay(t *testing.T) {
 	close(answer)
 	f.awaitShape(slow, "L G")
 	f.whole(slow)
-
-	f.options.PodLogsDir = t.TempDir()
-	if err := f.rotator.Reconfigure(f.options); !errors.Is(err, ErrNeedsRestart) {
-		t.Errorf("another directory gave %v", err)
-	}
 }
 
 func TestNothingIsDroppedForLimitsThatAreNotKnown(t *testing.T) {

@@ -7,111 +7,121 @@
 package rotator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/queue"
+	"github.com/sweepd/sweepd/rotator/budget"
+	"github.com/sweepd/sweepd/rotator/monitor"
+	"github.com/sweepd/sweepd/rotator/prune"
+	"github.com/sweepd/sweepd/rotator/readers"
+	"github.com/sweepd/sweepd/rotator/reopen"
+	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/telemetry"
+	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
-// ErrNeedsRestart is Reconfigure's answer to another Runtime or PodLogsDir, and to turning ObserveOnly on,
-// which must wait for the work under way. Those need a new Rotator.
-var ErrNeedsRestart = errors.New("rotator: these options need a new Rotator")
+// Shared is what outlives a Rotator.
+type Shared struct {
+	Log          *slog.Logger
+	Metrics      *Metrics
+	QueueMetrics *queue.Metrics
+	// Notify tells a pod's owner something. It must not block.
+	Notify func(pod cri.Pod, reason telemetry.Reason, message string)
+}
 
 // Rotator keeps the logs in one directory within their limits. Only one may
 // work on a directory at a time.
 type Rotator struct {
-	parts   *parts
 	metrics *Metrics
-	options atomic.Pointer[Options]
-	// reconfiguring keeps two changes of settings apart.
-	reconfiguring sync.Mutex
+	node    *tracker.Node
+
+	tracker  *tracker.Tracker
+	readers  *readers.Readers
+	monitor  *monitor.Monitor
+	reopener *reopen.Workers
+	pruner   *prune.Pruner
+	budget   *budget.Budget
+	floods   *snapshot.Floods
+	holds    *snapshot.Holds
 }
 
-// New checks the options. The caller must then call Run, once.
-func New(options Options) (*Rotator, error) {
-	return newRotator(options, logdir.Root{Path: options.PodLogsDir})
+// New returns a Rotator. The caller must call Run, once.
+func New(runtime *cri.Client, settings config.Rotation, shared Shared) *Rotator {
+	return newRotator(runtime, settings, shared, logdir.Root{Path: settings.PodLogsDir})
 }
 
-func newRotator(options Options, logs logdir.Root) (*Rotator, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
-	}
-	r := &Rotator{metrics: cmp.Or(options.Metrics, NewMetrics(nil))}
-	r.parts = newParts(options.Runtime, logs, options.QueueMetrics, telemetry.Reporter{
-		Metrics: r.metrics.counters,
-		Log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		Notify:  r.notify,
+func newRotator(runtime *cri.Client, settings config.Rotation, shared Shared, logs logdir.Root) *Rotator {
+	node := &tracker.Node{Logs: logs, Report: telemetry.Reporter{Metrics: shared.Metrics.counters, Log: shared.Log, Notify: shared.Notify}}
+	node.Settings.Store(&tracker.Settings{})
+	r := &Rotator{metrics: shared.Metrics, node: node}
+	announcer, times := readers.NewAnnouncer(node.Report), &reopen.Times{}
+
+	// A part may call those that are made before it.
+	r.tracker = tracker.New(node, runtime)
+	r.readers = readers.New(logs, &node.Settings, shared.Log, announcer.Unread)
+	r.floods, r.holds = snapshot.NewFloods(node), snapshot.NewHolds(node)
+	r.pruner = prune.New(node, r.floods, announcer, shared.QueueMetrics)
+	r.budget = budget.New(node, r.pruner, r.floods)
+	r.reopener = reopen.New(reopen.Config{
+		Node: node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Readers: r.readers, Times: times, QueueMetrics: shared.QueueMetrics,
 	})
-	r.apply(options)
-	return r, nil
+	r.monitor = monitor.New(monitor.Config{
+		Node: node, Tracker: r.tracker, Readers: r.readers, Announcer: announcer, Reopener: r.reopener, Times: times, Budget: r.budget, Floods: r.floods,
+	})
+	r.apply(settings)
+	return r
 }
 
-// Reconfigure applies new options without a pause in the work. Log, Metrics and QueueMetrics stay as they were.
-func (r *Rotator) Reconfigure(options Options) error {
-	if err := options.validate(); err != nil {
-		return err
-	}
-	old := r.options.Load()
-	if options.Runtime != old.Runtime || options.PodLogsDir != old.PodLogsDir || options.ObserveOnly && !old.ObserveOnly {
-		return ErrNeedsRestart
-	}
-	r.apply(options)
-	r.parts.monitor.Resync()
-	return nil
+// Reconfigure applies new settings without a pause in the work. Its calls must not overlap.
+// Another PodLogsDir needs a new Rotator, and so does turning ObserveOnly on, which must wait for the work under way.
+func (r *Rotator) Reconfigure(settings config.Rotation) {
+	r.apply(settings)
+	r.monitor.Resync()
 }
 
-func (r *Rotator) apply(options Options) {
-	r.reconfiguring.Lock()
-	defer r.reconfiguring.Unlock()
-	p := r.parts
-	var store *archive.Store
-	if old := p.settings.Load(); old != nil {
-		store = old.Archive
+func (r *Rotator) apply(settings config.Rotation) {
+	old, next := r.node.Settings.Load(), &tracker.Settings{Rotation: settings}
+	if settings.HasArchive() {
+		next.Archive = archive.At(settings.ArchiveDir)
+		next.Archive.Root.Before = r.node.Logs.Before
+		// A directory has one Store, whose lock orders the changes to it.
+		if old.Archive != nil && old.Archive.Root.Path == next.Archive.Root.Path {
+			next.Archive = old.Archive
+		}
 	}
-	next := options.settings(p.logs, store)
-	r.options.Store(&options)
-	p.settings.Store(next)
-	if next.Archive != store {
-		p.ledger.ClearArchived()
-	}
-
-	p.reopener.SetWorkers(options.Workers)
-	p.pruner.SetWorkers(options.Workers)
-	// Compression keeps a thread busy, and leaves half of them to the monitor and the rotations.
-	p.compressors.SetWorkers(min(options.Workers, runtime.GOMAXPROCS(0)/2))
-	p.tracker.ApplySettings()
-	p.archiver.Rescan()
-	p.budget.Check()
-}
-
-func (r *Rotator) notify(pod cri.Pod, reason telemetry.Reason, message string) {
-	if notify := r.options.Load().Notify; notify != nil {
-		notify(Notice{Pod: pod, Reason: string(reason), Message: message, Normal: reason.IsNormal(), Recurs: reason.Recurs()})
-	}
+	r.node.Settings.Store(next)
+	r.reopener.SetWorkers(settings.Workers)
+	r.pruner.ApplySettings(old)
+	r.tracker.ApplySettings()
+	r.node.CheckBudget()
 }
 
 // SetPods gives the rotator the node's pods as the API server has them, and must not be followed by a change to the map.
 // Their annotations take the place of their sandboxes'. A pod that is missing keeps what it last had.
-func (r *Rotator) SetPods(pods map[cri.Pod]PodLimits) { r.parts.tracker.SetPods(pods) }
+func (r *Rotator) SetPods(pods map[cri.Pod]limits.Pod) { r.tracker.SetPods(pods) }
 
 // Run works until ctx ends, and returns once the rotations under way are finished.
 // It waits out every failure, an absent runtime included.
-func (r *Rotator) Run(ctx context.Context) error {
+func (r *Rotator) Run(ctx context.Context) {
 	r.metrics.current.Store(r)
 	defer r.metrics.current.CompareAndSwap(r, nil)
-	r.parts.run(ctx)
-	return nil
+	defer r.readers.Close()
+	defer r.floods.Close()
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context){r.tracker.Run, r.monitor.Run, r.reopener.Run, r.pruner.Run, r.budget.Run, r.floods.Run, r.holds.Run} {
+		running.Go(func() { run(ctx) })
+	}
+	running.Wait()
 }
 
 // Archive links all the logs in a container's directory, given as
 // NAMESPACE_POD_UID/CONTAINER, into the archive, if that is on. Call it before
 // removing them, and keep them if it fails.
-func (r *Rotator) Archive(containerDir string) error { return r.parts.archiver.LinkAll(containerDir) }
+func (r *Rotator) Archive(containerDir string) error { return r.pruner.LinkAll(containerDir) }

@@ -2,6 +2,7 @@ package rotator
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -48,15 +49,23 @@ type ContainerStatus struct {
 }
 
 // Ready returns an error while the runtime does not answer.
-func (r *Rotator) Ready() error { return r.parts.tracker.Unreachable(0) }
+func (r *Rotator) Ready() error { return r.tracker.Unreachable(0) }
 
 // Healthy returns an error if a loop has stopped advancing.
-func (r *Rotator) Healthy() error { return r.parts.stuck(stuckAfter) }
+func (r *Rotator) Healthy() error { return r.stuck(stuckAfter) }
+
+func (r *Rotator) stuck(limit time.Duration) error {
+	slow := 10 * limit // The kubelet can leave files of gigabytes to compress or copy.
+	return errors.Join(
+		r.tracker.Stuck(limit), r.monitor.Stuck(limit), r.reopener.Stuck(limit), r.pruner.Quick.Stuck(limit), r.budget.Stuck(limit),
+		r.pruner.Slow.Stuck(slow), r.floods.Stuck(slow), r.holds.Stuck(slow),
+	)
+}
 
 // Status reads memory only.
 func (r *Rotator) Status() Status {
-	status := Status{RotationFailure: r.parts.tracker.Unreachable(persistsAfter), BudgetFailure: r.parts.budget.Unmet()}
-	for _, c := range r.parts.index.All() {
+	status := Status{RotationFailure: r.tracker.Unreachable(persistsAfter), BudgetFailure: r.budget.Unmet()}
+	for _, c := range r.node.Index.All() {
 		if err := c.Rotation.FailedFor(persistsAfter); err != nil && status.RotationFailure == nil {
 			status.RotationFailure = fmt.Errorf("%s: %w", c.Owner, err)
 		}
@@ -66,7 +75,7 @@ func (r *Rotator) Status() Status {
 		status.WouldDropBytes += summary.WouldDropBytes
 	}
 	// A budget and a container's own limits would drop the same oldest files first.
-	status.WouldDropBytes = max(status.WouldDropBytes, r.parts.budget.WouldDrop())
+	status.WouldDropBytes = max(status.WouldDropBytes, r.budget.WouldDrop())
 	slices.SortFunc(status.Containers, func(a, b ContainerStatus) int {
 		return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Pod.UID+a.Name, b.Pod.UID+b.Name))
 	})
@@ -86,7 +95,7 @@ type seriesLabels [3]string
 // summaries merges pods of the same name too, since their metrics have the same labels.
 func (r *Rotator) summaries() map[seriesLabels]summary {
 	summaries, now := map[seriesLabels]summary{}, time.Now()
-	for _, c := range r.parts.index.All() {
+	for _, c := range r.node.Index.All() {
 		labels, state := seriesLabels{c.Owner.Pod.Namespace, c.Owner.Pod.Name, c.Owner.Name}, c.State()
 		s, known := summaries[labels]
 		s.Bytes += state.History.Bytes + state.Live.Size

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"path"
 	"slices"
 	"time"
 
@@ -30,8 +29,8 @@ type NamespaceArchive struct {
 	TTL *units.Duration `yaml:"ttl"`
 }
 
-// Over returns the node's settings with the override's in their place. Both of its LogLimits are set.
-func (o NamespaceOverride) Over(node Agent, kubelet LogLimits) Agent {
+// over returns the node's settings with the override's in their place. Both of its LogLimits are set.
+func (o NamespaceOverride) over(node Agent, kubelet LogLimits) Agent {
 	own, limits := node, node.LogLimits(kubelet)
 	own.NodeOverrides, own.NamespaceOverrides = nil, nil
 	own.ContainerLogMaxSize, own.ContainerLogMaxSizeCeiling = limitAndCeiling(
@@ -60,20 +59,6 @@ func limitAndCeiling[T units.Size | int](ownLimit, ownCeiling *T, nodeLimit, nod
 	return &limit, ceiling
 }
 
-// ForNamespace returns the settings for a namespace's pods, under the first override that matches.
-func (a Agent) ForNamespace(namespace string, kubelet LogLimits) Agent {
-	matches := func(pattern string) bool {
-		matched, _ := path.Match(pattern, namespace) // Validation has checked the pattern.
-		return matched
-	}
-	for _, override := range a.NamespaceOverrides {
-		if slices.ContainsFunc(override.Namespaces, matches) {
-			return override.Over(a, kubelet)
-		}
-	}
-	return NamespaceOverride{}.Over(a, kubelet)
-}
-
 // LongestArchiveTTL is zero if the archive is off for every namespace.
 func (a Agent) LongestArchiveTTL() time.Duration {
 	longest := a.Archive.TTL
@@ -90,7 +75,7 @@ func (a Agent) checkNamespaceOverrides(p *problems) {
 		field := indexed("namespaceOverrides", i)
 		p.require(len(override.Namespaces) > 0, field+".namespaces", "must name a namespace or a glob, such as [team-*]")
 		requireNamespacePatterns(p, field+".namespaces", override.Namespaces)
-		for _, problem := range override.Over(a, lowestLogLimits()).validate() {
+		for _, problem := range override.over(a, lowestLogLimits()).validate() {
 			p.require(slices.Contains(inherited, problem), field+"."+problem.Field, problem.Detail)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -20,13 +21,14 @@ namespaceOverrides:
 `})
 	settings, err := agentFile.Load()
 	program.Must(t, err)
+	resolved := settings.Resolve(DefaultLogLimits())
 	for namespace, want := range map[string]string{
 		"team-a": "2Mi up to 2Mi, 0s, archive 0s",
 		"team-b": "50Mi up to 0, 168h, archive 1h",
 		"other":  "10Mi up to 20Mi, 168h, archive 0s",
 	} {
-		s := settings.ForNamespace(namespace, DefaultLogLimits())
-		got := fmt.Sprintf("%s up to %s, %s, archive %s", s.ContainerLogMaxSize, s.ContainerLogMaxSizeCeiling, s.ContainerLogMaxAge, s.Archive.TTL)
+		s := resolved.For(namespace)
+		got := fmt.Sprintf("%s up to %s, %s, archive %s", units.Size(s.MaxSize), units.Size(s.MaxSizeCeiling), units.Duration(s.MaxAge), units.Duration(s.ArchiveTTL))
 		if got != want {
 			t.Errorf("%s: got %q, want %q", namespace, got, want)
 		}

@@ -10,11 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/remove"
+	"github.com/sweepd/sweepd/rotator/prune"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
+	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -32,25 +33,13 @@ const (
 // errMoreSoon means that a file must be rotated or closed before it can go.
 var errMoreSoon = errors.New("more is to be dropped shortly")
 
-// Config is what a Budget needs.
-type Config struct {
-	Logs     logdir.Root
-	Index    *tracker.Index
-	Ledger   *Ledger
-	Settings *settings.Current
-	Remover  *remove.Remover
-	Report   telemetry.Reporter
-	// OnDropped hears of a container that lost files, and Wake has the monitor check one.
-	OnDropped func(logdir.Container)
-	Wake      func(*tracker.Container)
-	// ReleaseUnlinked closes the deleted files that the agent itself still has open.
-	ReleaseUnlinked func()
-}
-
 // Budget has one worker.
 type Budget struct {
-	config Config
-	checks *queue.Queue[struct{}]
+	*queue.Queue[struct{}]
+	node   *tracker.Node
+	pruner *prune.Pruner
+	floods *snapshot.Floods
+	ledger ledger
 	unmet  telemetry.Condition
 	// untilCheck is how much more the logs may grow before the next check.
 	untilCheck atomic.Int64
@@ -62,20 +51,16 @@ type Budget struct {
 }
 
 // New returns a Budget. The caller must call Run.
-func New(config Config) *Budget {
-	b := &Budget{config: config}
-	b.checks = queue.New(queue.Options[struct{}]{
+func New(node *tracker.Node, pruner *prune.Pruner, floods *snapshot.Floods) *Budget {
+	b := &Budget{node: node, pruner: pruner, floods: floods}
+	b.ledger = ledger{node: node, pruner: pruner, present: map[logdir.Container]*directory{}}
+	b.Queue = queue.New(queue.Options[struct{}]{
 		Name: string(telemetry.Budget), Handle: b.check, MaxRetryDelay: checkInterval,
-		OnError: func(_ struct{}, err error) { config.Report.Fail(telemetry.Budget, err) },
+		OnError: func(_ struct{}, err error) { node.Report.Fail(telemetry.Budget, err) },
 	})
+	node.Queues.Budget = b.Queue
 	return b
 }
-
-// Run works until ctx ends.
-func (b *Budget) Run(ctx context.Context) { b.checks.Run(ctx) }
-
-// Stuck returns an error if a check has taken longer than limit.
-func (b *Budget) Stuck(limit time.Duration) error { return b.checks.Stuck(limit) }
 
 // Unmet returns an error while dropping logs cannot meet the node's budget.
 func (b *Budget) Unmet() error { return b.unmet.FailedFor(0) }
@@ -83,40 +68,37 @@ func (b *Budget) Unmet() error { return b.unmet.FailedFor(0) }
 // WouldDrop returns what the last check left undone, because the agent only observes.
 func (b *Budget) WouldDrop() int64 { return b.wouldDrop.Load() }
 
-// Check asks for a check soon. Many requests share one.
-func (b *Budget) Check() { b.checks.AddAfter(struct{}{}, retryPause) }
-
 // Grew notes that the logs have grown.
 func (b *Budget) Grew(bytes int64) {
 	if left := b.untilCheck.Add(-bytes); left <= 0 && left+bytes > 0 {
-		b.checks.Add(struct{}{})
+		b.Add(struct{}{})
 	}
 }
 
 func (b *Budget) check(context.Context, struct{}) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s := b.config.Settings.Load()
-	perNamespace := s.SmallestNamespaceBudget()
-	if s.NodeMaxSize > 0 || s.NodeMinFree > 0 || s.NodeMinFreePercent > 0 || s.NodeMinFreeInodes > 0 || perNamespace > 0 {
+	s := b.node.Settings.Load()
+	perNamespace := smallestNamespaceBudget(s)
+	if s.NodeMaxSize > 0 || s.NodeMinFree != (config.Threshold{}) || s.NodeMinFreeInodes > 0 || perNamespace > 0 {
 		b.untilCheck.Store(min(stepFor(s.NodeMaxSize), stepFor(perNamespace)))
-		b.checks.AddAfter(struct{}{}, checkInterval)
+		b.AddAfter(struct{}{}, checkInterval)
 	}
 
-	e := enforcement{config: b.config, settings: s}
-	b.holdArchiveMaxSize(&e)
-	b.holdNamespaceMaxSize(&e)
-	b.holdNodeMaxSize(&e)
-	b.holdNodeMinFree(&e)
-	b.holdNodeMinInodes(&e)
+	e := enforcement{Budget: b, settings: s}
+	e.holdArchiveMaxSize()
+	e.holdNamespaceMaxSize()
+	e.holdNodeMaxSize()
+	e.holdNodeMinFree()
+	e.holdNodeMinInodes()
 
-	b.wouldDrop.Store(e.wouldDrop)
-	b.unmet.Set(e.unmet)
-	if e.unmet != nil {
-		b.config.Report.Log.Warn("over the node's log budget; each container keeps its newest rotated file", "err", e.unmet)
+	b.wouldDrop.Store(e.undone)
+	b.unmet.Set(e.outOfReach)
+	if e.outOfReach != nil {
+		b.node.Report.Log.Warn("over the node's log budget; each container keeps its newest rotated file", "err", e.outOfReach)
 	}
 	if e.moreSoon {
-		b.checks.AddAfter(struct{}{}, retryPause)
+		b.AddAfter(struct{}{}, retryPause)
 	}
 	return e.failures
 }
@@ -124,29 +106,22 @@ func (b *Budget) check(context.Context, struct{}) error {
 // stepFor returns by how much logs may grow before a budget of that size, if any, is checked again.
 func stepFor(budget int64) int64 { return min(largestStep, max(cmp.Or(budget/50, largestStep), 1)) }
 
-func (b *Budget) verifyArchive(s *settings.Settings) {
-	if s.Archive != nil && time.Since(b.verifiedAt) >= verifyInterval {
-		b.verifiedAt = time.Now()
-		b.config.Ledger.verifyArchived(s.Archive)
-	}
-}
-
 // MakeRoom frees part of a full disk, so that a container's log can be rotated. It takes that container's
 // oldest files first, and then, unless onlyOwn is set, those of the heaviest others but for their newest.
 func (b *Budget) MakeRoom(c *tracker.Container, short logdir.Space, onlyOwn bool) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	defer b.config.ReleaseUnlinked()
-	e := enforcement{config: b.config, settings: b.config.Settings.Load()}
+	defer b.floods.ReleaseUnlinked()
+	e := enforcement{Budget: b, settings: b.node.Settings.Load()}
 	own, _ := logdir.ParseContainer(c.Dir)
 	short = e.free(retention.Payer{Container: own}, short, 0)
 	if onlyOwn || short == (logdir.Space{}) {
 		return e.failures
 	}
-	_, err := b.config.Ledger.refresh(0)
+	_, err := b.ledger.refresh(0)
 	e.note(err)
 	var others []retention.Account
-	for _, account := range b.config.Ledger.accounts(everyNamespace) {
+	for _, account := range b.ledger.accounts(everyNamespace) {
 		if account = account.WithoutNewest(); (account.Container != own || account.Held) && account.Freeable() > 0 {
 			others = append(others, account)
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/telemetry"
+	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 // closesWithin is how soon after a rotation a healthy reader closes the old file.
@@ -40,12 +40,13 @@ var (
 
 // enforcement carries out the planner's cuts, and gathers how that went.
 type enforcement struct {
-	config   Config
-	settings *settings.Settings
+	*Budget
+	settings *tracker.Settings
 
-	failures, unmet error
-	moreSoon        bool
-	wouldDrop       int64
+	failures, outOfReach error
+	moreSoon             bool
+	// undone is what the cuts would drop but for ObserveOnly.
+	undone int64
 }
 
 func (e *enforcement) note(err error) {
@@ -83,7 +84,7 @@ func (e *enforcement) observe(cuts []retention.Cut, l limit) {
 	for _, cut := range cuts {
 		bytes += cut.Bytes
 	}
-	e.wouldDrop = max(e.wouldDrop, bytes)
+	e.undone = max(e.undone, bytes)
 }
 
 // without returns the accounts that are left once the cuts are made, and the last cut's container is set aside.
@@ -105,7 +106,7 @@ func (e *enforcement) without(accounts []retention.Account, cuts []retention.Cut
 // cutUntilBlocked returns the index of the first cut that open files made impossible, or -1.
 func (e *enforcement) cutUntilBlocked(cuts []retention.Cut, l limit) (blocked int, freed int64) {
 	for i, cut := range cuts {
-		files, err := listFiles(e.config, e.settings.Archive, cut.Payer, l.onlyArchive)
+		files, err := e.listFiles(cut.Payer, l.onlyArchive)
 		e.note(err)
 		want := logdir.Space{Bytes: cut.Bytes}
 		if l.countsFiles {
@@ -153,7 +154,7 @@ func (e *enforcement) free(payer retention.Payer, want logdir.Space, keep int) l
 	if payer == (retention.Payer{}) {
 		return want
 	}
-	files, err := listFiles(e.config, e.settings.Archive, payer, false)
+	files, err := e.listFiles(payer, false)
 	e.note(err)
 	victims, short := choose(files[:max(len(files)-keep, 0)], want, true)
 	e.drop(payer, victims, diskFull)
@@ -164,7 +165,7 @@ func (e *enforcement) drop(payer retention.Payer, victims []file, l limit) {
 	container := payer.Container
 	var bytes int64
 	for _, victim := range victims {
-		dropped, err := victim.drop(e.config.Remover, l.reason)
+		dropped, err := victim.drop(e.pruner, l.reason)
 		if err != nil {
 			e.note(err)
 			break
@@ -172,14 +173,16 @@ func (e *enforcement) drop(payer retention.Payer, victims []file, l limit) {
 		bytes += dropped
 	}
 	if store := e.settings.Archive; store != nil {
-		runs, err := store.Runs(container)
+		_, err := e.pruner.Recount(store, container)
 		e.note(err)
-		e.config.Ledger.SetArchived(container, runs)
 	}
 	if bytes == 0 {
 		return
 	}
-	e.config.OnDropped(container)
+	for _, c := range e.node.Index.In(container.Dir()) {
+		e.node.PruneAfter(c, 50*time.Millisecond) // The directory's watch may ask too, and one listing does for both.
+	}
+	e.node.PruneArchive(container.Dir())
 	if l.purpose == "" {
 		return
 	}
@@ -187,18 +190,18 @@ func (e *enforcement) drop(payer retention.Payer, victims []file, l limit) {
 	if payer.Held {
 		reason, what = telemetry.LogHoldFailed, "held logs"
 	}
-	e.config.Report.Log.Warn("dropping a container's oldest "+what+" "+l.purpose, "container", container.String())
-	e.config.Report.Notify(container.Pod, reason,
+	e.node.Report.Log.Warn("dropping a container's oldest "+what+" "+l.purpose, "container", container.String())
+	e.node.Report.Notify(container.Pod, reason,
 		fmt.Sprintf("dropped the oldest %s of container %s's %s %s", units.Size(bytes).Rounded(), container.Name, what, l.purpose))
 }
 
 // rotate asks for a container's live file to be rotated, and returns its size.
 func (e *enforcement) rotate(container logdir.Container) (bytes int64) {
-	for _, c := range e.config.Index.In(container.Dir()) {
+	for _, c := range e.node.Index.In(container.Dir()) {
 		if state := c.State(); state.MayRun() {
 			bytes += state.Live.Size
 			if c.Force(telemetry.TriggerBudget, state.Live.Inode) {
-				e.config.Wake(c)
+				e.node.Queues.Monitor.Wake(c)
 			}
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/rotator/remove"
+	"github.com/sweepd/sweepd/rotator/prune"
 	"github.com/sweepd/sweepd/rotator/retention"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -18,8 +18,8 @@ type listedRun struct {
 	closed []logdir.Segment
 }
 
-func listRuns(logs logdir.Root, index *tracker.Index, path string) ([]listedRun, error) {
-	dir, err := logs.Open(path)
+func listRuns(node *tracker.Node, path string) ([]listedRun, error) {
+	dir, err := node.Logs.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func listRuns(logs logdir.Root, index *tracker.Index, path string) ([]listedRun,
 	listed := make([]listedRun, len(runs))
 	for i, run := range runs {
 		run.Rotated = dir.Order(run.Rotated)
-		c := index.Writer(path, run.Name)
+		c := node.Index.Writer(path, run.Name)
 		rotating := run.Live == nil || c != nil && c.State().Phase == tracker.Rotating
 		listed[i] = listedRun{Run: run, closed: retention.Closed(run, rotating)}
 	}
@@ -46,9 +46,9 @@ type file struct {
 	spare int64
 }
 
-// listFiles returns a payer's files that may be dropped, in the order in which they go. store may be nil.
-func listFiles(config Config, store *archive.Store, payer retention.Payer, onlyArchive bool) ([]file, error) {
-	container := payer.Container
+// listFiles returns a payer's files that may be dropped, in the order in which they go.
+func (e *enforcement) listFiles(payer retention.Payer, onlyArchive bool) ([]file, error) {
+	container, store := payer.Container, e.settings.Archive
 	var runs []archive.Run
 	var failures error
 	if store != nil {
@@ -69,11 +69,11 @@ func listFiles(config Config, store *archive.Store, payer retention.Payer, onlyA
 	}
 	var present []file
 	if !onlyArchive {
-		runs, err := listRuns(config.Logs, config.Index, container.Dir())
+		runs, err := listRuns(e.node, container.Dir())
 		failures = errors.Join(failures, logdir.IgnoreGone(err))
 		for _, run := range runs {
 			for _, segment := range run.closed {
-				present = append(present, file{Segment: segment, root: config.Logs, dir: container.Dir(), live: run.Name})
+				present = append(present, file{Segment: segment, root: e.node.Logs, dir: container.Dir(), live: run.Name})
 			}
 		}
 	}
@@ -81,13 +81,13 @@ func listFiles(config Config, store *archive.Store, payer retention.Payer, onlyA
 }
 
 // drop returns the bytes dropped.
-func (f file) drop(remover *remove.Remover, reason retention.Reason) (int64, error) {
+func (f file) drop(pruner *prune.Pruner, reason retention.Reason) (int64, error) {
 	dir, err := f.root.Open(f.dir)
 	if err != nil {
 		return 0, logdir.IgnoreGone(err)
 	}
 	defer dir.Close()
-	place := remove.Place{Dir: dir, Live: f.live}
+	place := prune.Place{Dir: dir, Live: f.live}
 	if !f.archived {
 		place.Path = f.dir
 	}
@@ -95,9 +95,9 @@ func (f file) drop(remover *remove.Remover, reason retention.Reason) (int64, err
 	const worthTrimming = 4 << 20
 	spare := f.spare - f.Size()/8
 	if f.archived || f.Plain != nil || spare < worthTrimming {
-		return f.Size(), remover.Drop(place, f.Segment, reason)
+		return f.Size(), pruner.Drop(place, f.Segment, reason)
 	}
-	_, err = remover.Trim(place, retention.Trim{Segment: f.Segment, Bytes: f.Size() - spare, Reason: reason})
+	_, err = pruner.Trim(place, retention.Trim{Segment: f.Segment, Bytes: f.Size() - spare, Reason: reason})
 	return f.Size() - spare, logdir.IgnoreGone(err)
 }
 
@@ -110,4 +110,13 @@ func (f file) isOpen() bool {
 	defer dir.Close()
 	holders, err := dir.Holders(f.Best().Name)
 	return err == nil && holders == logdir.Readers
+}
+
+// inDropOrder puts the starts of floods just before the newest file. They are the oldest, but the flood must not push them out.
+func inDropOrder[T int64 | file](archived, present, floodStarts []T) []T {
+	if len(archived)+len(floodStarts) == 0 {
+		return present
+	}
+	ordinary := slices.Concat(archived, present)
+	return slices.Insert(ordinary, max(len(ordinary)-1, 0), floodStarts...)
 }

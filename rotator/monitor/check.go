@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"time"
@@ -70,7 +71,7 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 		k.warnIrregular(c)
 	}
 
-	pace := pace{limit: state.Limits.MaxSize, rate: state.Live.Burst, slowestReopen: k.config.SlowestReopen()}
+	pace := pace{limit: state.Limits.MaxSize, rate: state.Live.Burst, slowestReopen: k.config.Times.Slowest()}
 	settled := true
 	if err == nil {
 		near := pace.isNear(file.Size, state.Live.HighRate(now))
@@ -111,10 +112,10 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 func (k *checker) observe(c *tracker.Container, p *polling, before tracker.State, file logdir.File, now time.Time) tracker.State {
 	state, growth := c.Observe(file, now)
 	if growth > 0 {
-		k.config.OnGrowth(growth)
+		k.config.Budget.Grew(growth)
 	}
 	if state.Flood.Loud && !before.Flood.IsLoud(now) && growth > 0 {
-		k.config.OnLoud(c)
+		k.config.Floods.Announce(c)
 	}
 	if !before.Live.Differs(file) {
 		p.unchanged++
@@ -123,7 +124,7 @@ func (k *checker) observe(c *tracker.Container, p *polling, before tracker.State
 	}
 	p.unchanged = 0
 	if file.Inode != before.Live.Inode || before.Live.Size == 0 && state.Limits.MaxAge > 0 {
-		k.config.Pruner.Add(c)
+		k.config.Prune(c)
 	}
 	return state
 }
@@ -135,7 +136,7 @@ func (k *checker) followReaders(c *tracker.Container, state tracker.State, check
 	}
 	c.SetReading(reading)
 	if !reading.NeededFrom.Equal(state.Reading.NeededFrom) || reading.Readers < state.Reading.Readers {
-		k.config.Pruner.Add(c)
+		k.config.Prune(c)
 	}
 	return reading, settled
 }
@@ -156,7 +157,7 @@ func (k *checker) holds(c *tracker.Container, p *polling, state tracker.State, p
 	current := k.config.Settings.Load()
 	pace.rate = state.Live.HighRate(now)
 	due := readers.Due{
-		Size: state.Live.Size, Rate: state.Live.Rate(now), KubeletMaxSize: current.KubeletMaxSize,
+		Size: state.Live.Size, Rate: state.Live.Rate(now), KubeletMaxSize: cmp.Or(current.KubeletMaxSize, current.MaxSize),
 	}
 	// The average takes seconds to reach the rate of a container that has just become loud.
 	due.Rate = max(due.Rate, float64(state.Live.Size)/max(now.Sub(state.Live.FirstWrite), time.Second).Seconds())
@@ -182,7 +183,7 @@ func (k *checker) holds(c *tracker.Container, p *polling, state tracker.State, p
 
 func (k *checker) handOver(c *tracker.Container, trigger telemetry.Trigger, now time.Time) (time.Duration, bool) {
 	if c.BeginRotation(trigger, now) {
-		k.config.Rotate(c)
+		k.config.Reopener.Add(c)
 	}
 	return 0, false
 }
@@ -199,7 +200,7 @@ func (k *checker) makeRoom(c *tracker.Container, p *polling, state tracker.State
 	}
 	if !now.Before(p.pruneAt) {
 		p.pruneAt = now.Add(max(pruneInterval-now.Sub(p.pruneAt), 0))
-		k.config.Pruner.AddAfter(c, p.pruneAt.Sub(now))
+		k.config.PruneAfter(c, p.pruneAt.Sub(now))
 	}
 }
 
@@ -215,7 +216,7 @@ func (k *checker) seekSuccessor(c *tracker.Container, p *polling) {
 	}
 	p.soughtSuccessor = true
 	if writer := k.config.Index.Writer(c.Dir, next); writer == nil || writer.CreatedAt.Before(c.CreatedAt) {
-		k.config.Finder.FindWriter(c.Dir, next)
+		k.config.Tracker.FindWriter(c.Dir, next)
 	}
 }
 

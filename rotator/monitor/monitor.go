@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/budget"
 	"github.com/sweepd/sweepd/rotator/readers"
-	"github.com/sweepd/sweepd/rotator/settings"
-	"github.com/sweepd/sweepd/rotator/telemetry"
+	"github.com/sweepd/sweepd/rotator/reopen"
+	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
@@ -25,38 +25,16 @@ const (
 	idleReadersInterval = 10 * time.Second
 )
 
-// Finder asks the runtime for containers.
-type Finder interface {
-	Resync()
-	FindWriter(dir, live string)
-}
-
-// Pruner prunes a container's files, now or when time calls for it.
-type Pruner interface {
-	Add(*tracker.Container)
-	AddAfter(*tracker.Container, time.Duration)
-	Schedule(*tracker.Container)
-}
-
 // Config is what a Monitor needs.
 type Config struct {
-	Logs      logdir.Root
-	Index     *tracker.Index
-	Settings  *settings.Current
-	Report    telemetry.Reporter
+	*tracker.Node
+	Tracker   *tracker.Tracker
 	Readers   *readers.Readers
 	Announcer *readers.Announcer
-	Finder    Finder
-	Pruner    Pruner
-	// Rotate queues a container that has entered the Rotating phase.
-	Rotate func(*tracker.Container)
-	// SlowestReopen returns how long the slowest of the recent rotations took.
-	SlowestReopen func() time.Duration
-	// OnGrowth hears of bytes written, and OnRemoved of a pod's or a container's directory that has lost a run or is gone.
-	OnGrowth  func(bytes int64)
-	OnRemoved func(dir string)
-	// OnLoud hears of a container that has just become loud.
-	OnLoud func(*tracker.Container)
+	Reopener  *reopen.Workers
+	Times     *reopen.Times
+	Budget    *budget.Budget
+	Floods    *snapshot.Floods
 }
 
 // Monitor runs on one goroutine. Others reach it through Wake and Resync.
@@ -85,6 +63,7 @@ func New(config Config) *Monitor {
 	}
 	m.watches = newWatches(config, m.Wake)
 	m.checker = checker{config: config, watch: m.watches.add, churn: &m.churn}
+	config.Queues.Monitor = m
 	return m
 }
 
@@ -163,14 +142,14 @@ func (m *Monitor) Run(ctx context.Context) {
 func (m *Monitor) resyncAll() {
 	// Watching first leaves no moment in which a new container escapes both.
 	m.watches.repair()
-	m.config.Finder.Resync()
+	m.config.Tracker.Resync()
 	now := time.Now()
 	for _, c := range m.config.Index.All() {
 		file, _ := m.config.Logs.Peek(c.File) // An absent file differs too.
 		if state := c.State(); m.polled[c] == nil && (state.Live.Differs(file) || state.NeedsInspection(now)) {
 			m.Wake(c)
 		}
-		m.config.Pruner.Schedule(c)
+		m.config.SchedulePrune(c)
 	}
 }
 

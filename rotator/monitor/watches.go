@@ -94,7 +94,7 @@ func (w *watches) recoverFromOverflow() {
 	for _, c := range w.config.Index.All() {
 		w.wake(c)
 	}
-	w.config.Finder.Resync()
+	w.config.Tracker.Resync()
 }
 
 // add reports whether dir is now watched.
@@ -127,7 +127,7 @@ func (w *watches) addTree(dir string, isNew bool) {
 	} else if isNew {
 		runs, _ := w.config.Logs.Runs(dir)
 		for _, run := range runs {
-			w.config.Finder.FindWriter(dir, run.Name)
+			w.config.Tracker.FindWriter(dir, run.Name)
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (w *watches) handle(event fsnotify.Event) {
 	}
 
 	if depth(entry) <= containerDepth && event.Has(fsnotify.Remove|fsnotify.Rename) {
-		w.config.OnRemoved(entry)
+		w.config.PruneArchive(entry)
 		// The directory of a container that is on a timer has no watch of its own.
 		for _, c := range w.config.Index.In(entry) {
 			w.wake(c)
@@ -161,7 +161,7 @@ func (w *watches) handleFile(event fsnotify.Event, dir, name string) {
 	neighbours, writer := w.config.Index.In(dir), w.config.Index.Writer(dir, name)
 	_, isLive := logdir.Attempt(name)
 	if isLive && (event.Has(fsnotify.Create) || writer == nil && event.Has(fsnotify.Write)) {
-		w.config.Finder.FindWriter(dir, name)
+		w.config.Tracker.FindWriter(dir, name)
 	}
 	switch {
 	case event.Has(fsnotify.Write) && (isLive || writer != nil):
@@ -176,13 +176,13 @@ func (w *watches) handleFile(event fsnotify.Event, dir, name string) {
 			w.wake(writer)
 		}
 		if isLive && event.Has(fsnotify.Remove) {
-			w.config.OnRemoved(dir)
+			w.config.PruneArchive(dir)
 		}
 		for _, c := range neighbours {
 			if strings.HasPrefix(name, c.Live) && event.Has(fsnotify.Remove) {
-				w.config.Pruner.AddAfter(c, pruneInterval) // More removals tend to follow.
+				w.config.PruneAfter(c, pruneInterval) // More removals tend to follow.
 			} else if strings.HasPrefix(name, c.Live) {
-				w.config.Pruner.Add(c)
+				w.config.Prune(c)
 			}
 		}
 	}

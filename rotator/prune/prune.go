@@ -1,177 +1,172 @@
-// Package prune drops what a container's own limits no longer allow, and passes the slow work on to the compression workers.
+// Package prune carries out the retention planner's plans, in podLogsDir and in the archive. It is the one way in
+// which the rotator deletes lines.
+//
+// The quick queue links and drops. The slow one compresses, joins and trims, so that a limit never waits for that.
 package prune
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"runtime"
 	"sync"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/logstore/archive"
+	"k8s.io/utils/keymutex"
+
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/remove"
+	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
-	"github.com/sweepd/sweepd/rotator/survey"
+	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 const (
 	retryPause = 100 * time.Millisecond
-	// stampSlack allows for the coarse clock that stamps files.
-	stampSlack = 20 * time.Millisecond
-	// heldRecently covers the time from the kubelet's rotation of a held file until it is counted.
-	heldRecently = 5 * time.Second
+	// lockStripes is enough that two directories seldom wait for each other.
+	lockStripes = 256
 )
 
-// Config is what a Pruner needs.
-type Config struct {
-	Settings     *settings.Current
-	Surveyor     *survey.Surveyor
-	Remover      *remove.Remover
-	Report       telemetry.Reporter
-	QueueMetrics *queue.Metrics
-	// Link brings the archive's links to a container's files up to date.
-	Link func(*tracker.Container, *logdir.Dir) error
-	// Pin keeps the start of a flood within reach.
-	Pin func(*tracker.Container, *logdir.Dir, retention.Run) error
-	// Compress queues a container for the compression workers, and Wake for the monitor.
-	Compress, Wake func(*tracker.Container)
-	// OnUnread hears of a file that was taken from a lagging reader.
-	OnUnread func(*tracker.Container)
-}
-
-// Pruner is a queue of containers to prune.
+// Pruner has the two queues.
 type Pruner struct {
-	*queue.Queue[*tracker.Container]
-	config    Config
+	Quick, Slow *queue.Queue[tracker.Target]
+
+	node      *tracker.Node
+	floods    *snapshot.Floods
+	announcer *readers.Announcer
 	startedAt time.Time
-	// foreign has the stems of the kubelet's files that were counted.
-	foreign       tracker.Local[map[string]bool]
+
+	notes         tracker.Local[notes]
 	warnedForeign sync.Once
+	archived      inventory
+	// compressed is held for a directory while one of its compressed files is dropped or changed.
+	// A file that was chosen to be dropped must not gain newer lines first.
+	compressed keymutex.KeyMutex
 }
 
-// New returns a Pruner. The caller must call Run.
-func New(config Config) *Pruner {
-	p := &Pruner{config: config, startedAt: time.Now()}
-	p.Queue = queue.New(queue.Options[*tracker.Container]{
-		Name: string(telemetry.Prune), MaxRetryDelay: 5 * time.Second, Metrics: config.QueueMetrics,
-		Handle: func(_ context.Context, c *tracker.Container) error {
-			return config.Surveyor.InDir(c, func(dir *logdir.Dir) error { return p.prune(c, dir) })
-		},
-		OnError: func(c *tracker.Container, err error) { config.Report.Fail(telemetry.Prune, err, c.Attr()) },
-	})
+// run is a listed run, whose directory is open.
+type run struct {
+	retention.Run
+	Place
+	target tracker.Target
+}
+
+// New returns a Pruner. The caller must call ApplySettings and Run.
+func New(node *tracker.Node, floods *snapshot.Floods, announcer *readers.Announcer, metrics *queue.Metrics) *Pruner {
+	p := &Pruner{node: node, floods: floods, announcer: announcer, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes)}
+	p.archived.usage = map[logdir.Container]Archived{}
+	newQueue := func(operation telemetry.Operation, maxRetryDelay time.Duration) *queue.Queue[tracker.Target] {
+		return queue.New(queue.Options[tracker.Target]{
+			Name: string(operation), MaxRetryDelay: maxRetryDelay, Metrics: metrics,
+			Handle: func(ctx context.Context, target tracker.Target) error {
+				return p.reconcile(ctx, target, operation == telemetry.Compress)
+			},
+			OnError: func(target tracker.Target, err error) {
+				if target.Run == nil {
+					node.Report.Fail(telemetry.Archive, err)
+				} else {
+					node.Report.Fail(operation, err, target.Run.Attr())
+				}
+			},
+		})
+	}
+	p.Quick, p.Slow = newQueue(telemetry.Prune, 5*time.Second), newQueue(telemetry.Compress, 10*time.Second)
+	node.Queues.Prune = p.Quick
 	return p
 }
 
-// Forget releases what is remembered of a container that is gone.
-func (p *Pruner) Forget(c *tracker.Container) { p.foreign.Forget(c) }
-
-// Schedule sets the timer for a container's next pruning. A timer cannot be taken
-// back and would outlive the container, so a distant one waits for a later call.
-func (p *Pruner) Schedule(c *tracker.Container) {
-	at := c.State().History.PruneAt
-	if wait := time.Until(at); !at.IsZero() && wait <= p.config.Settings.Load().MonitorInterval {
-		p.AddAfter(c, wait)
+// ApplySettings follows a change of settings, and has the whole archive read. From then on only what changes is.
+func (p *Pruner) ApplySettings(old *tracker.Settings) {
+	settings := p.node.Settings.Load()
+	p.Quick.SetWorkers(settings.Workers)
+	// Compression keeps a thread busy, and leaves half of them to the monitor and the rotations.
+	p.Slow.SetWorkers(min(settings.Workers, runtime.GOMAXPROCS(0)/2))
+	if settings.Archive != old.Archive {
+		p.archived.clear()
 	}
+	p.Quick.Add(tracker.Target{Archived: "."})
 }
 
-func (p *Pruner) prune(c *tracker.Container, dir *logdir.Dir) error {
-	p.link(c, dir)
-	run, err := p.config.Surveyor.Survey(c, dir)
-	if err != nil {
-		return err
+// Run works until ctx ends.
+func (p *Pruner) Run(ctx context.Context) {
+	var slow sync.WaitGroup
+	slow.Go(func() { p.Slow.Run(ctx) })
+	p.Quick.Run(ctx)
+	slow.Wait()
+}
+
+// reconcile links, lists, plans and acts. After a change it queues the target again, until a plan has nothing to do.
+func (p *Pruner) reconcile(ctx context.Context, target tracker.Target, slow bool) error {
+	var failures error
+	if !slow {
+		failures = p.link(target)
 	}
-	// The workers go on trying, and meanwhile the limits are held by dropping.
-	run.Compression.On = run.Compression.On && !p.config.Surveyor.CompressionFails(c)
-	plan := retention.PlanRun(run)
-	history := tracker.History{Bytes: logdir.Run{Rotated: run.Files.Rotated}.Size(), Oldest: run.OldestLine, PruneAt: plan.Next}
-	defer p.Schedule(c)
-	if p.config.Settings.Load().ObserveOnly {
+	runs, err := p.list(target)
+	failures = errors.Join(failures, err)
+	for _, r := range runs {
+		var changed bool
+		if slow {
+			changed, err = p.rewrite(ctx, r, retention.PlanRun(r.Run))
+		} else {
+			// The slow queue goes on trying, and meanwhile the limits are held by dropping.
+			r.Compression.On = r.Compression.On && !p.notesOf(target).compressionFails.Load()
+			changed, err = p.prune(r, retention.PlanRun(r.Run))
+		}
+		r.Dir.Close()
+		failures = errors.Join(failures, logdir.IgnoreGone(err))
+		if changed {
+			p.Quick.Add(target)
+		}
+	}
+	return failures
+}
+
+func (p *Pruner) list(target tracker.Target) ([]run, error) {
+	if target.Run == nil {
+		return p.listArchived(target)
+	}
+	runs, err := p.listPresent(target.Run)
+	return runs, logdir.IgnoreGone(err)
+}
+
+// prune does the quick part of a plan, and queues the rest.
+func (p *Pruner) prune(r run, plan retention.Plan) (changed bool, err error) {
+	c := r.target.Run
+	history := tracker.History{Bytes: logdir.Run{Rotated: r.Files.Rotated}.Size(), Oldest: r.OldestLine, PruneAt: plan.Next}
+	if p.node.Settings.Load().ObserveOnly {
 		history.WouldDrop = plan.Dropped()
-		c.SetHistory(history)
-		return nil
+		p.remember(r.target, history)
+		return false, nil
 	}
-
-	if err := p.config.Pin(c, dir, run); errors.Is(err, logdir.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
-		p.Add(c) // The plan is out of date too, and may drop the start of a flood.
-		return nil
-	} else if err != nil {
-		p.config.Report.Fail(telemetry.Save, err, c.Attr())
+	if c != nil {
+		if err := p.floods.Pin(c, r.Dir, r.Run); errors.Is(err, logdir.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
+			return true, nil // The plan is out of date too, and may drop the start of a flood.
+		} else if err != nil {
+			p.node.Report.Fail(telemetry.Save, err, c.Attr())
+		}
+		p.countForeign(c, r.Files)
 	}
-	p.countForeign(c, run.Files)
-	if plan.NeedsWorker() || run.Files.Unfinished {
-		p.config.Compress(c)
+	if plan.Rotate && c.Force(telemetry.TriggerAge, r.Files.Live.Inode) {
+		p.node.Queues.Monitor.Wake(c)
 	}
-	if plan.Rotate && c.Force(telemetry.TriggerAge, run.Files.Live.Inode) {
-		p.config.Wake(c)
+	if plan.NeedsWorker() || r.Files.Unfinished {
+		p.Slow.Add(r.target)
 	}
-	dropped, err := p.drop(c, dir, plan.Drop)
-	history.Bytes -= dropped
-	c.SetHistory(history)
-	if dropped > 0 && err == nil {
-		p.Add(c) // To learn how far back the history reaches now.
-	}
-	return err
+	var dropped retention.Plan
+	dropped.Drop, err = p.dropAll(r, plan.Drop)
+	history.Bytes -= dropped.Dropped()
+	p.remember(r.target, history)
+	return len(dropped.Drop) > 0 && err == nil, err
 }
 
-func (p *Pruner) link(c *tracker.Container, dir *logdir.Dir) {
-	err := logdir.IgnoreGone(p.config.Link(c, dir))
-	if errors.Is(err, archive.ErrUnsettled) {
-		p.AddAfter(c, retryPause)
-	} else if err != nil {
-		p.config.Report.Fail(telemetry.Archive, err, c.Attr())
-		p.AddAfter(c, p.config.Settings.Load().MonitorInterval)
+// remember notes the result of pruning, and sets the timer for the next.
+func (p *Pruner) remember(target tracker.Target, history tracker.History) {
+	if target.Run != nil {
+		target.Run.SetHistory(history)
+		p.node.SchedulePrune(target.Run)
+	} else if !history.PruneAt.IsZero() {
+		p.Quick.AddAfter(target, time.Until(history.PruneAt))
 	}
-}
-
-func (p *Pruner) drop(c *tracker.Container, dir *logdir.Dir, drops []retention.Drop) (bytes int64, failure error) {
-	place := remove.Place{Dir: dir, Path: c.Dir, Live: c.Live}
-	for _, drop := range drops {
-		err := p.config.Remover.Drop(place, drop.Segment, drop.Reason)
-		switch {
-		case errors.Is(err, logdir.ErrChanged):
-			p.AddAfter(c, retryPause)
-			return bytes, failure
-		case errors.Is(err, logdir.ErrStillWritten):
-			p.AddAfter(c, retryPause)
-		case err != nil:
-			failure = cmp.Or(failure, err)
-		default:
-			bytes += drop.Segment.Size()
-			if drop.Unread {
-				p.config.OnUnread(c)
-			}
-		}
-	}
-	return bytes, failure
-}
-
-// countForeign counts the kubelet's files that are new, unless their rotation was left to it for a reader's sake.
-func (p *Pruner) countForeign(c *tracker.Container, run logdir.Run) {
-	known, state := p.foreign.Of(c), c.State()
-	leftToKubelet := time.Since(state.HeldAt) < heldRecently
-	seen := map[string]bool{}
-	for _, segment := range run.Rotated {
-		if !segment.Foreign {
-			continue
-		}
-		seen[segment.Stem] = true
-		foundAtStart := *known == nil && segment.Best().Modified.Before(p.startedAt.Add(-stampSlack))
-		if foundAtStart || leftToKubelet || (*known)[segment.Stem] {
-			continue
-		}
-		p.config.Report.ForeignRotations.Inc()
-		p.warnedForeign.Do(func() {
-			p.config.Report.Log.Warn("the kubelet rotated a log before sweepd did; make its containerLogMaxSize and "+
-				"containerLogMaxFiles at least as large as sweepd's, or as the ceilings if pods raise them",
-				c.Attr(), "limit", units.Size(state.Limits.MaxSize).String())
-		})
-	}
-	*known = seen
 }

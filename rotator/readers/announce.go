@@ -24,9 +24,6 @@ type lastNotices struct{ held, unread atomic.Int64 }
 // NewAnnouncer returns an Announcer.
 func NewAnnouncer(report telemetry.Reporter) *Announcer { return &Announcer{report: report} }
 
-// Forget releases what is remembered of a container that is gone.
-func (a *Announcer) Forget(c *tracker.Container) { a.last.Forget(c) }
-
 // Held announces that a file grows past its limit for a reader's sake.
 func (a *Announcer) Held(c *tracker.Container) {
 	a.announce(c, &a.last.Of(c).held, "lags, so the file grows past its limit")

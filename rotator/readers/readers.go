@@ -8,13 +8,13 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
@@ -34,7 +34,7 @@ const (
 // Readers follows the readers of all containers.
 type Readers struct {
 	logs     logdir.Root
-	settings *settings.Current
+	settings *atomic.Pointer[tracker.Settings]
 	log      *slog.Logger
 	onUnread func(*tracker.Container)
 
@@ -75,7 +75,7 @@ type watch struct {
 }
 
 // New returns Readers. onUnread hears of a file that left the live name before a reader came. The caller must call Close.
-func New(logs logdir.Root, settings *settings.Current, log *slog.Logger, onUnread func(*tracker.Container)) *Readers {
+func New(logs logdir.Root, settings *atomic.Pointer[tracker.Settings], log *slog.Logger, onUnread func(*tracker.Container)) *Readers {
 	return &Readers{
 		logs: logs, settings: settings, log: log, onUnread: onUnread,
 		watched: map[*tracker.Container]*watch{}, byDir: map[int][]*watch{}, byRead: map[int]*watch{},

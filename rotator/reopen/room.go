@@ -54,7 +54,7 @@ func (a *attempt) withRoom(step func() error) error {
 	short := a.dir.Shortfall(a.roomNeeded())
 	short.Files = max(short.Files, 1)
 	onlyOwn := !a.memory.roomBackoff.allow(time.Now())
-	if roomErr := a.config.MakeRoom(a.container, short, onlyOwn); roomErr != nil || a.memory.begun != nil {
+	if roomErr := a.config.Budget.MakeRoom(a.container, short, onlyOwn); roomErr != nil || a.memory.begun != nil {
 		return errors.Join(err, roomErr)
 	}
 	return step()

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
-	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
+	"github.com/sweepd/sweepd/rotator/budget"
+	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -18,27 +19,15 @@ import (
 // on without it, so that hung containers cannot take up all the workers.
 const workerWait = 100 * time.Millisecond
 
-// Runtime is what is known of the container runtime.
-type Runtime interface {
-	RuntimeName() string
-	Unreachable(atLeast time.Duration) error
-	Refresh(context.Context, *tracker.Container) (cri.State, error)
-}
-
 // Config is what the Workers need.
 type Config struct {
+	*tracker.Node
 	Client       *cri.Client
-	Runtime      Runtime
-	Logs         logdir.Root
+	Runtime      *tracker.Tracker
+	Budget       *budget.Budget
+	Readers      *readers.Readers
 	Times        *Times
-	Report       telemetry.Reporter
 	QueueMetrics *queue.Metrics
-	// MakeRoom frees that much of a full disk for a container's rotation. With onlyOwn, it drops no other container's files.
-	MakeRoom func(c *tracker.Container, short logdir.Space, onlyOwn bool) error
-	// BeforeSwap hears of the file that is about to become the live one.
-	BeforeSwap func(c *tracker.Container, name string)
-	// OnAttempt hears that a container's files may have changed, and OnDone that it is handed back to the monitor.
-	OnAttempt, OnDone func(*tracker.Container)
 }
 
 // Workers is a queue of containers in the Rotating phase. Nobody else queues one
@@ -81,9 +70,6 @@ func (w *Workers) Run(ctx context.Context) {
 	w.attempts.Wait()
 }
 
-// Forget releases what is remembered of a container that is gone.
-func (w *Workers) Forget(c *tracker.Container) { w.jobs.Forget(c) }
-
 func (w *Workers) handle(ctx context.Context, c *tracker.Container) error {
 	j := w.jobs.Of(c)
 	if j.late == nil && !w.start(ctx, c, j) {
@@ -94,7 +80,7 @@ func (w *Workers) handle(ctx context.Context, c *tracker.Container) error {
 	c.Rotation.Set(result.err)
 	switch {
 	case result.err != nil:
-		w.config.OnAttempt(c)
+		w.config.Prune(c)
 	case result.retryIn > 0:
 		w.AddAfter(c, result.retryIn)
 	default:
@@ -104,8 +90,8 @@ func (w *Workers) handle(ctx context.Context, c *tracker.Container) error {
 		}
 		j.memory.absentSince = time.Time{}
 		c.EndRotation(next, j.memory.guardUntil)
-		w.config.OnDone(c)
-		w.config.OnAttempt(c)
+		w.config.Queues.Monitor.Wake(c)
+		w.config.Prune(c)
 	}
 	return result.err
 }

@@ -28,7 +28,7 @@ type Metrics struct {
 	compressed, bytesIn, bytesOut    prometheus.Counter
 }
 
-// NewMetrics registers the counters. registerer may be nil.
+// NewMetrics registers the counters.
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	factory := promauto.With(registerer)
 	counter := func(name, help string) prometheus.Counter {

@@ -48,15 +48,15 @@ func (t *Tracker) adopt(ctx context.Context, id string) error {
 	}
 	t.setPolicy(c)
 	t.markSuperseded(c)
-	t.config.Index.add(c)
+	t.node.Index.add(c)
 	t.shareStorage(c.Dir)
-	t.config.OnChange(c)
+	t.node.changed(c)
 	return nil
 }
 
 // markSuperseded marks the older of a new run and each known one of its container.
 func (t *Tracker) markSuperseded(c *Container) {
-	for _, other := range t.config.Index.In(c.Dir) {
+	for _, other := range t.node.Index.In(c.Dir) {
 		if other.CreatedAt.After(c.CreatedAt) {
 			c.setSuperseded()
 		} else {
@@ -70,10 +70,10 @@ func (t *Tracker) describe(item candidate, status cri.Status) *Container {
 	c := &Container{
 		ID: item.ID, Owner: logdir.RunOf(item.Container).Container, CreatedAt: item.CreatedAt, annotations: item.annotations,
 	}
-	file, err := t.config.Logs.Relative(status.LogPath)
+	file, err := t.node.Logs.Relative(status.LogPath)
 	if err != nil {
 		if status.LogPath != "" {
-			t.config.Report.Log.Warn("leaving a container's log alone", c.Attr(), "err", err)
+			t.node.Report.Log.Warn("leaving a container's log alone", c.Attr(), "err", err)
 		}
 		return nil
 	}
@@ -88,7 +88,7 @@ func (t *Tracker) describe(item candidate, status cri.Status) *Container {
 // gaugeAtStart describes a file that was written before the agent started, and so tells no rate.
 func (t *Tracker) gaugeAtStart(c *Container) Gauge {
 	gauge := Gauge{at: time.Now()}
-	dir, err := t.config.Logs.Open(c.Dir)
+	dir, err := t.node.Logs.Open(c.Dir)
 	if err != nil {
 		return gauge
 	}
@@ -113,7 +113,7 @@ func (t *Tracker) gaugeAtStart(c *Container) Gauge {
 
 // takeOverFile gives a file to the one container that can still write it, and reports whether that is c.
 func (t *Tracker) takeOverFile(c *Container) bool {
-	other := t.config.Index.Writer(c.Dir, c.Live)
+	other := t.node.Index.Writer(c.Dir, c.Live)
 	if other == nil {
 		return true
 	}

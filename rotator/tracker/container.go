@@ -12,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
@@ -53,6 +52,8 @@ type Container struct {
 	pod         *limits.Pod
 	// Rotation has the result of the last attempt to rotate.
 	Rotation telemetry.Condition
+	// locals has the value of each Local.
+	locals sync.Map
 
 	mu      sync.Mutex
 	state   State
@@ -259,8 +260,8 @@ func (c *Container) SetLastHold(hold string) {
 }
 
 // OwnMaxAge returns the age limit of the pod's annotation, or zero. The administrator's may change, and then applies to the archive too.
-func (c *Container) OwnMaxAge(s *settings.Settings) time.Duration {
-	if maxAge := c.State().Limits.MaxAge; maxAge != s.For(c.Owner.Pod.Namespace).Policy.Node.MaxAge {
+func (c *Container) OwnMaxAge(s *Settings) time.Duration {
+	if maxAge := c.State().Limits.MaxAge; maxAge != s.For(c.Owner.Pod.Namespace).MaxAge {
 		return maxAge
 	}
 	return 0

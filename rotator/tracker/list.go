@@ -7,22 +7,20 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
-const (
-	// searches is how often the writer of a new log file is looked for, at doubling
-	// intervals: CRI-O creates the file before it lists the container.
-	searches    = 9
-	firstSearch = 10 * time.Millisecond
-)
+// searching is how the writer of a new log file is looked for: CRI-O creates the file before it lists the container.
+var searching = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: 9}
 
 // listing is a request to list containers: the writer of a new log file, or all if it is zero.
 type listing struct {
 	dir, live string
-	tries     int
+	retries   wait.Backoff
 }
 
 func (t *Tracker) list(ctx context.Context, request listing) error {
@@ -45,9 +43,8 @@ func (t *Tracker) list(ctx context.Context, request listing) error {
 	switch {
 	case err != nil:
 		t.Resync() // That one is tried until it succeeds.
-	case !found && request.tries < searches:
-		delay := firstSearch << request.tries
-		request.tries++
+	case !found && request.retries.Steps > 0:
+		delay := request.retries.Step()
 		t.listings.AddAfter(request, delay)
 	}
 	return nil
@@ -57,13 +54,13 @@ func (t *Tracker) containers(ctx context.Context, filter cri.Filter) ([]cri.Cont
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	if t.runtimeName.Load() == nil || t.Unreachable(0) != nil {
-		name, err := t.config.Runtime.RuntimeName(ctx)
+		name, err := t.runtime.RuntimeName(ctx)
 		if err != nil {
 			return nil, err
 		}
 		t.runtimeName.Store(&name)
 	}
-	return t.config.Runtime.Containers(ctx, filter)
+	return t.runtime.Containers(ctx, filter)
 }
 
 func (t *Tracker) listAll(ctx context.Context) error {
@@ -87,7 +84,7 @@ func (t *Tracker) forgetAllBut(listed []cri.Container) {
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.skipped, func(id string, _ bool) bool { return !present[id] })
 	maps.DeleteFunc(t.pending, func(id string, _ candidate) bool { return !present[id] })
-	for _, c := range t.config.Index.All() {
+	for _, c := range t.node.Index.All() {
 		if !present[c.ID] {
 			t.forget(c)
 		}
@@ -103,7 +100,7 @@ func (t *Tracker) takeIn(ctx context.Context, filter cri.Filter, listed []cri.Co
 	// A pod may keep more than the node would, so nothing is touched before its annotations are known.
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	sandboxes, err := t.config.Runtime.Sandboxes(ctx, filter)
+	sandboxes, err := t.runtime.Sandboxes(ctx, filter)
 	if err != nil {
 		return err
 	}
@@ -126,13 +123,13 @@ func (t *Tracker) updateKnown(listed []cri.Container) (unknown []cri.Container) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, item := range listed {
-		c := t.config.Index.Get(item.ID)
+		c := t.node.Index.Get(item.ID)
 		_, isPending := t.pending[item.ID]
 		if c == nil && !isPending && !t.skipped[item.ID] {
 			unknown = append(unknown, item)
 		}
 		if c != nil && c.SetRuntimeState(item.State) {
-			t.config.OnChange(c)
+			t.node.changed(c)
 		}
 	}
 	return unknown

@@ -1,35 +1,15 @@
 package tracker
 
-import "sync"
-
-// Local holds one part's private data for each container. Its zero value is empty.
+// Local is one part's private data on each container. The container carries it, so it goes with that.
 type Local[T any] struct {
-	mu     sync.Mutex
-	values map[*Container]*T
+	_ byte // Its address is the key, and values without a size may share one.
 }
 
-// Of returns the container's value, which starts as zero. For one that is gone, it is not kept.
+// Of returns the container's value, which starts as zero.
 func (l *Local[T]) Of(c *Container) *T {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	value := l.values[c]
-	if value != nil {
-		return value
+	value, known := c.locals.Load(l)
+	if !known {
+		value, _ = c.locals.LoadOrStore(l, new(T))
 	}
-	value = new(T)
-	if c.State().Phase == Gone {
-		return value
-	}
-	if l.values == nil {
-		l.values = map[*Container]*T{}
-	}
-	l.values[c] = value
-	return value
-}
-
-// Forget drops the value of a container that is gone.
-func (l *Local[T]) Forget(c *Container) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.values, c)
+	return value.(*T)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
@@ -39,7 +38,7 @@ type Hold struct {
 func (t *Tracker) ApplySettings() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, c := range t.config.Index.All() {
+	for _, c := range t.node.Index.All() {
 		t.applyPolicy(c)
 	}
 }
@@ -49,7 +48,7 @@ func (t *Tracker) SetPods(pods map[cri.Pod]limits.Pod) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.pods = pods
-	for _, c := range t.config.Index.All() {
+	for _, c := range t.node.Index.All() {
 		pod, exists := pods[c.Owner.Pod]
 		old, before := c.pod, c.State()
 		if exists {
@@ -68,7 +67,7 @@ func (t *Tracker) SetPods(pods map[cri.Pod]limits.Pod) {
 func (t *Tracker) endWaitForPods() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, c := range t.config.Index.All() {
+	for _, c := range t.node.Index.All() {
 		if c.State().AwaitsPod {
 			t.applyPolicy(c)
 		}
@@ -77,7 +76,7 @@ func (t *Tracker) endWaitForPods() {
 
 // shareStorage divides a container's part of its pod's ephemeral storage anew, after a run has come or gone.
 func (t *Tracker) shareStorage(dir string) {
-	for _, c := range t.config.Index.In(dir) {
+	for _, c := range t.node.Index.In(dir) {
 		if c.pod != nil && c.pod.StorageLimit > 0 {
 			t.applyPolicy(c)
 		}
@@ -87,24 +86,24 @@ func (t *Tracker) shareStorage(dir string) {
 // applyPolicy needs the lock.
 func (t *Tracker) applyPolicy(c *Container) {
 	t.setPolicy(c)
-	t.config.OnChange(c)
+	t.node.changed(c)
 }
 
 func (t *Tracker) setPolicy(c *Container) {
-	p, complaints := t.policyOf(c, t.config.Settings.Load())
+	p, complaints := t.policyOf(c, t.node.Settings.Load())
 	c.setPolicy(p)
 	if p.unknown || p.awaitsPod || c.State().Runtime == cri.Exited && c.pod == nil {
 		return
 	}
 	pod := c.Owner.Pod
 	for _, complaint := range complaints {
-		t.config.Report.Log.Warn("a log annotation does not apply as written", "pod", pod.Namespace+"/"+pod.Name, "err", complaint)
-		t.config.Report.Notify(pod, telemetry.InvalidLogAnnotation, complaint.Error())
+		t.node.Report.Log.Warn("a log annotation does not apply as written", "pod", pod.Namespace+"/"+pod.Name, "err", complaint)
+		t.node.Report.Notify(pod, telemetry.InvalidLogAnnotation, complaint.Error())
 	}
 }
 
 // policyOf returns a complaint about each annotation that did not apply as written.
-func (t *Tracker) policyOf(c *Container, s *settings.Settings) (p policy, complaints []error) {
+func (t *Tracker) policyOf(c *Container, s *Settings) (p policy, complaints []error) {
 	pod := limits.Pod{Annotations: c.annotations}
 	if c.pod != nil {
 		pod = *c.pod
@@ -114,10 +113,10 @@ func (t *Tracker) policyOf(c *Container, s *settings.Settings) (p policy, compla
 	// A pod that was annotated under the last agent may keep more than its sandbox says.
 	p.awaitsPod = s.AwaitsPods && t.pods == nil && c.CreatedAt.Before(t.startedAt) && time.Since(t.startedAt) < podsWait
 
-	p.limits, complaints = namespace.Policy.For(pod.Annotations, c.Owner.Name)
-	if share := pod.LogShare(c.Owner.Name, s.StoragePercent); share > 0 {
+	p.limits, complaints = namespace.Policy().For(pod.Annotations, c.Owner.Name)
+	if share := pod.LogShare(c.Owner.Name, s.EphemeralStoragePercent); share > 0 {
 		// The kubelet counts the earlier runs' logs too.
-		p.limits = p.limits.Within(share / int64(max(len(t.config.Index.In(c.Dir)), 1)))
+		p.limits = p.limits.Within(share / int64(max(len(t.node.Index.In(c.Dir)), 1)))
 	}
 
 	hold, err := limits.Hold(pod.Annotations, c.Owner.Name)
@@ -140,6 +139,6 @@ func (t *Tracker) announceLimits(c *Container, before limits.Limits) {
 	if age := state.Limits.MaxAge; age > 0 {
 		message += ", for " + units.Duration(age).String()
 	}
-	t.config.Report.Log.Info("a pod's annotations have changed a container's limits", c.Attr())
-	t.config.Report.Notify(c.Owner.Pod, telemetry.LogLimitsChanged, message)
+	t.node.Report.Log.Info("a pod's annotations have changed a container's limits", c.Attr())
+	t.node.Report.Notify(c.Owner.Pod, telemetry.LogLimitsChanged, message)
 }

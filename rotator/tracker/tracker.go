@@ -9,9 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
-	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
@@ -22,20 +20,10 @@ const (
 	statusWorkers = 16
 )
 
-// Config is what a Tracker needs.
-type Config struct {
-	Runtime  *cri.Client
-	Logs     logdir.Root
-	Index    *Index
-	Settings *settings.Current
-	Report   telemetry.Reporter
-	// OnChange hears of a container that is new, or has a new state or new limits. OnGone hears of its end.
-	OnChange, OnGone func(*Container)
-}
-
 // Tracker keeps the index in line with the runtime.
 type Tracker struct {
-	config    Config
+	node      *Node
+	runtime   *cri.Client
 	startedAt time.Time
 	// listings has one worker, so that an old listing never undoes a newer one.
 	listings *queue.Queue[listing]
@@ -54,16 +42,16 @@ type Tracker struct {
 }
 
 // New returns a Tracker. The caller must call Run.
-func New(config Config) *Tracker {
-	t := &Tracker{config: config, startedAt: time.Now(), pending: map[string]candidate{}, skipped: map[string]bool{}}
+func New(node *Node, runtime *cri.Client) *Tracker {
+	t := &Tracker{node: node, runtime: runtime, startedAt: time.Now(), pending: map[string]candidate{}, skipped: map[string]bool{}}
 	t.reachable.Set(errors.New("the containers are not listed yet"))
 	t.listings = queue.New(queue.Options[listing]{
 		Name: string(telemetry.List), Handle: t.list, MaxRetryDelay: time.Second,
-		OnError: func(_ listing, err error) { config.Report.Fail(telemetry.List, err) },
+		OnError: func(_ listing, err error) { node.Report.Fail(telemetry.List, err) },
 	})
 	t.statuses = queue.New(queue.Options[string]{
 		Name: "status", Workers: statusWorkers, Handle: t.adopt, MaxRetryDelay: time.Second,
-		OnError: func(_ string, err error) { config.Report.Fail(telemetry.List, err) },
+		OnError: func(_ string, err error) { node.Report.Fail(telemetry.List, err) },
 	})
 	return t
 }
@@ -74,7 +62,7 @@ func (t *Tracker) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	workers.Go(func() { t.listings.Run(ctx) })
 	workers.Go(func() { t.statuses.Run(ctx) })
-	for t.config.Runtime.AwaitLoss(ctx) {
+	for t.runtime.AwaitLoss(ctx) {
 		t.reachable.Set(cri.ErrNoAnswer)
 		t.Resync()
 	}
@@ -85,7 +73,9 @@ func (t *Tracker) Run(ctx context.Context) {
 func (t *Tracker) Resync() { t.listings.Add(listing{}) }
 
 // FindWriter asks for the container that writes a new live file.
-func (t *Tracker) FindWriter(dir, live string) { t.listings.Add(listing{dir: dir, live: live}) }
+func (t *Tracker) FindWriter(dir, live string) {
+	t.listings.Add(listing{dir: dir, live: live, retries: searching})
+}
 
 // Unreachable returns an error if the runtime has not answered for that long.
 func (t *Tracker) Unreachable(atLeast time.Duration) error { return t.reachable.FailedFor(atLeast) }
@@ -117,13 +107,14 @@ func (t *Tracker) Refresh(ctx context.Context, c *Container) (cri.State, error) 
 func (t *Tracker) status(ctx context.Context, id string) (cri.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	return t.config.Runtime.ContainerStatus(ctx, id)
+	return t.runtime.ContainerStatus(ctx, id)
 }
 
 // forget needs the lock.
 func (t *Tracker) forget(c *Container) {
 	c.setGone()
-	t.config.Index.remove(c)
+	t.node.Index.remove(c)
 	t.shareStorage(c.Dir)
-	t.config.OnGone(c)
+	t.node.changed(c)
+	t.node.PruneArchive(c.Dir)
 }

@@ -1,38 +1,41 @@
-// Package survey gathers what the retention planner needs to know of a container: its files, its state and the settings.
-package survey
+package prune
 
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
-// backlogTime is how long after the agent's start the plain files that it found may wait to be compressed.
-const backlogTime = 10 * time.Second
-
-// Surveyor reads containers' directories.
-type Surveyor struct {
-	logs      logdir.Root
-	settings  *settings.Current
-	startedAt time.Time
-	notes     tracker.Local[notes]
-}
+const (
+	// backlogTime is how long after the agent's start the plain files that it found may wait to be compressed.
+	backlogTime = 10 * time.Second
+	// stampSlack allows for the coarse clock that stamps files.
+	stampSlack = 20 * time.Millisecond
+	// heldRecently covers the time from the kubelet's rotation of a held file until it is counted.
+	heldRecently = 5 * time.Second
+)
 
 // notes are what is remembered of one container's files.
 type notes struct {
+	// foreign has the stems of the kubelet's files that were counted. Only the quick queue uses it, and only the slow one whole.
+	foreign map[string]bool
+	whole   wholeFiles
+	// compressionFails is true while the work on compressed files keeps failing.
+	compressionFails atomic.Bool
+
 	mu sync.Mutex
 	// starts has the times of first lines, which are costly to read.
 	starts map[fileID]time.Time
 	// firstSeen stands in for modification times that lie in the future. It is keyed by stem, as unusable is.
-	firstSeen        map[string]time.Time
-	unusable         map[string]bool
-	compressionFails bool
+	firstSeen map[string]time.Time
+	unusable  map[string]bool
 }
 
 type fileID struct {
@@ -40,17 +43,15 @@ type fileID struct {
 	inode uint64
 }
 
-// New returns a Surveyor.
-func New(logs logdir.Root, settings *settings.Current) *Surveyor {
-	return &Surveyor{logs: logs, settings: settings, startedAt: time.Now()}
+// notesOf remembers nothing of the archive.
+func (p *Pruner) notesOf(target tracker.Target) *notes {
+	if target.Run == nil {
+		return &notes{}
+	}
+	return p.notes.Of(target.Run)
 }
 
-// Forget releases what is remembered of a container that is gone.
-func (s *Surveyor) Forget(c *tracker.Container) { s.notes.Forget(c) }
-
-// MarkUnusable notes that a rotated file can be neither compressed nor joined.
-func (s *Surveyor) MarkUnusable(c *tracker.Container, stem string) {
-	n := s.notes.Of(c)
+func (n *notes) markUnusable(stem string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.unusable == nil {
@@ -59,31 +60,30 @@ func (s *Surveyor) MarkUnusable(c *tracker.Container, stem string) {
 	n.unusable[stem] = true
 }
 
-// SetCompressionFails notes whether the last work on a compressed file failed. Limits are then held by dropping.
-func (s *Surveyor) SetCompressionFails(c *tracker.Container, fails bool) {
-	n := s.notes.Of(c)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.compressionFails = fails
-}
-
-// CompressionFails returns what SetCompressionFails noted.
-func (s *Surveyor) CompressionFails(c *tracker.Container) bool {
-	n := s.notes.Of(c)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.compressionFails
-}
-
-// Survey describes a container's run. dir is its directory.
-func (s *Surveyor) Survey(c *tracker.Container, dir *logdir.Dir) (retention.Run, error) {
-	// A rotation may begin or end during the listing.
-	wasRotating := isRotating(c.State())
+// listPresent describes a container's run in podLogsDir, unless the container is gone.
+func (p *Pruner) listPresent(c *tracker.Container) ([]run, error) {
+	before := c.State()
+	if before.Phase == tracker.Gone {
+		return nil, nil
+	}
+	wasRotating := isRotating(before) // A rotation may begin or end during the listing.
+	dir, err := p.node.Logs.Open(c.Dir)
+	if err != nil {
+		c.SetHistory(tracker.History{})
+		return nil, err
+	}
 	files, err := dir.Run(c.Live)
 	if err != nil {
-		return retention.Run{}, err
+		dir.Close()
+		return nil, err
 	}
-	state, current, now := c.State(), s.settings.Load(), time.Now()
+	described := p.describePresent(c, files, wasRotating)
+	p.notes.Of(c).apply(&described, dir)
+	return []run{{Run: described, Place: Place{Dir: dir, Path: c.Dir, Live: c.Live}, target: tracker.Target{Run: c}}}, nil
+}
+
+func (p *Pruner) describePresent(c *tracker.Container, files logdir.Run, wasRotating bool) retention.Run {
+	state, current, now := c.State(), p.node.Settings.Load(), time.Now()
 	run := retention.Run{
 		Files: files, Limits: state.Limits, Now: now,
 		Rotating: wasRotating || isRotating(state) || files.Live == nil,
@@ -92,8 +92,8 @@ func (s *Surveyor) Survey(c *tracker.Container, dir *logdir.Dir) (retention.Run,
 			On: current.CompressionLevel > 0, Delay: current.CompressDelay,
 		},
 	}
-	if c.CreatedAt.Before(s.startedAt) && state.HeldAt.IsZero() {
-		run.Compression.BacklogUntil = s.startedAt.Add(backlogTime)
+	if c.CreatedAt.Before(p.startedAt) && state.HeldAt.IsZero() {
+		run.Compression.BacklogUntil = p.startedAt.Add(backlogTime)
 	}
 	if current.ObserveOnly {
 		run.Rotating = files.Live == nil // Nothing is inspected.
@@ -110,8 +110,7 @@ func (s *Surveyor) Survey(c *tracker.Container, dir *logdir.Dir) (retention.Run,
 			run.Writer.FirstWrite = state.Live.FirstWrite
 		}
 	}
-	s.notes.Of(c).apply(&run, dir)
-	return run, nil
+	return run
 }
 
 func isRotating(state tracker.State) bool {
@@ -167,16 +166,26 @@ func (n *notes) clampTimes(run logdir.Run, now time.Time) {
 	n.firstSeen = firstSeen
 }
 
-// InDir runs work in the container's directory, unless that or the container is gone.
-func (s *Surveyor) InDir(c *tracker.Container, work func(*logdir.Dir) error) error {
-	if c.State().Phase == tracker.Gone {
-		return nil
+// countForeign counts the kubelet's files that are new, unless their rotation was left to it for a reader's sake.
+func (p *Pruner) countForeign(c *tracker.Container, run logdir.Run) {
+	known, state := &p.notes.Of(c).foreign, c.State()
+	leftToKubelet := time.Since(state.HeldAt) < heldRecently
+	seen := map[string]bool{}
+	for _, segment := range run.Rotated {
+		if !segment.Foreign {
+			continue
+		}
+		seen[segment.Stem] = true
+		foundAtStart := *known == nil && segment.Best().Modified.Before(p.startedAt.Add(-stampSlack))
+		if foundAtStart || leftToKubelet || (*known)[segment.Stem] {
+			continue
+		}
+		p.node.Report.ForeignRotations.Inc()
+		p.warnedForeign.Do(func() {
+			p.node.Report.Log.Warn("the kubelet rotated a log before sweepd did; make its containerLogMaxSize and "+
+				"containerLogMaxFiles at least as large as sweepd's, or as the ceilings if pods raise them",
+				c.Attr(), "limit", units.Size(state.Limits.MaxSize).String())
+		})
 	}
-	dir, err := s.logs.Open(c.Dir)
-	if err != nil {
-		c.SetHistory(tracker.History{})
-		return logdir.IgnoreGone(err)
-	}
-	defer dir.Close()
-	return logdir.IgnoreGone(work(dir))
+	*known = seen
 }

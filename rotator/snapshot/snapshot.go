@@ -1,6 +1,6 @@
-// Package evidence copies lines to the archive before a limit drops them: the start of a flood, and what a pod's
+// Package snapshot copies lines to the archive before a limit drops them: the start of a flood, and what a pod's
 // owner asks to be held. It also announces both.
-package evidence
+package snapshot
 
 import (
 	"context"
@@ -8,25 +8,13 @@ import (
 
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/rotator/settings"
-	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
-// Config is what Floods and Holds need.
-type Config struct {
-	Logs     logdir.Root
-	Index    *tracker.Index
-	Settings *settings.Current
-	Report   telemetry.Reporter
-	// OnSaved hears of a container that has a new or changed copy in the archive.
-	OnSaved func(logdir.Container)
-}
-
 // save compresses even if rotated files are left plain, since nothing but sweepd reads a copy.
-func (c Config) save(ctx context.Context, store *archive.Store, saved archive.Copy) error {
-	defer c.OnSaved(saved.Container)
-	return store.Save(ctx, saved, max(c.Settings.Load().CompressionLevel, 1))
+func save(ctx context.Context, node *tracker.Node, store *archive.Store, saved archive.Copy) error {
+	defer node.PruneArchive(saved.Container.Dir())
+	return store.Save(ctx, saved, max(node.Settings.Load().CompressionLevel, 1))
 }
 
 // runOf is false for a log outside the kubelet's layout, which the archive has no place for.

@@ -1,4 +1,4 @@
-package evidence
+package snapshot
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ const (
 // long enough to be known for one, so it is pinned at the first rotation, and copied only if the container turns out loud.
 type Floods struct {
 	*queue.Queue[*tracker.Container]
-	config Config
+	node *tracker.Node
 
 	mu sync.Mutex
 	// seen has the beginning of each container's last episode that was pinned, and starts those that still are.
@@ -48,11 +48,11 @@ type start struct {
 }
 
 // NewFloods returns Floods. The caller must call Run.
-func NewFloods(config Config) *Floods {
-	f := &Floods{config: config, starts: map[*tracker.Container][]*start{}}
+func NewFloods(node *tracker.Node) *Floods {
+	f := &Floods{node: node, starts: map[*tracker.Container][]*start{}}
 	f.Queue = queue.New(queue.Options[*tracker.Container]{
 		Name: "flood", Handle: f.handle, MaxRetryDelay: 5 * time.Second,
-		OnError: func(c *tracker.Container, err error) { config.Report.Fail(telemetry.Save, err, c.Attr()) },
+		OnError: func(c *tracker.Container, err error) { node.Report.Fail(telemetry.Save, err, c.Attr()) },
 	})
 	return f
 }
@@ -66,9 +66,6 @@ func (f *Floods) Close() {
 	}
 }
 
-// Forget releases what is remembered of a container that is gone. A start that is pinned is still seen to.
-func (f *Floods) Forget(c *tracker.Container) { f.seen.Forget(c) }
-
 // ReleaseUnlinked gives up the pinned files that have been deleted since. They take space that dropping logs cannot
 // free, and a disk that is short of it comes before the start of a flood.
 func (f *Floods) ReleaseUnlinked() {
@@ -77,7 +74,7 @@ func (f *Floods) ReleaseUnlinked() {
 	for c, starts := range f.starts {
 		for _, s := range starts {
 			if !s.saving && s.releaseUnlinked() {
-				f.config.Report.Log.Warn("giving up the start of a flood, since the disk is short of space", c.Attr())
+				f.node.Report.Log.Warn("giving up the start of a flood, since the disk is short of space", c.Attr())
 			}
 		}
 	}
@@ -112,12 +109,12 @@ func (f *Floods) Announce(c *tracker.Container) {
 	start := "The archive is off, so the start of the flood is not saved"
 	if f.hasGivenUp(c) {
 		start = "The disk was short of space, so the start of the flood is not saved"
-	} else if f.config.Settings.Load().Archives(c.Owner.Pod.Namespace) {
+	} else if f.node.Settings.Load().Archives(c.Owner.Pod.Namespace) {
 		start = "The archive saves the start of the flood"
 	}
 	rate := units.Size(state.Live.Rate(now)).Rounded()
-	f.config.Report.Log.Warn("a container floods its log", c.Attr(), "rate", rate+"/s")
-	f.config.Report.Notify(c.Owner.Pod, telemetry.LoudContainer, fmt.Sprintf(
+	f.node.Report.Log.Warn("a container floods its log", c.Attr(), "rate", rate+"/s")
+	f.node.Report.Notify(c.Owner.Pod, telemetry.LoudContainer, fmt.Sprintf(
 		"container %s writes %s/s, and has been loud since %s. Within its total of %s, its history now reaches back %s. %s",
 		c.Owner.Name, rate, state.Flood.Since.UTC().Format(time.RFC3339), units.Size(state.Limits.Total()).Rounded(), units.Duration(reach), start))
 	f.Add(c)
@@ -127,7 +124,7 @@ func (f *Floods) Announce(c *tracker.Container) {
 func (f *Floods) Pin(c *tracker.Container, dir *logdir.Dir, run retention.Run) error {
 	flood, seen := c.State().Flood, f.seen.Of(c)
 	goesOn := flood.Loud || flood.Lasts(time.Now())
-	if !goesOn || seen.Equal(flood.Since) || !f.config.Settings.Load().Archives(c.Owner.Pod.Namespace) {
+	if !goesOn || seen.Equal(flood.Since) || !f.node.Settings.Load().Archives(c.Owner.Pod.Namespace) {
 		return nil
 	}
 	files := filesWithLines(run.Files)
@@ -157,7 +154,7 @@ func (f *Floods) handle(ctx context.Context, c *tracker.Container) error {
 		flood, now := c.State().Flood, time.Now()
 		isCurrent := flood.Since.Equal(s.since)
 		s.loud = s.loud || isCurrent && flood.Loud
-		mayWait := now.Sub(s.since) < patience*f.config.Settings.Load().LoudAfter
+		mayWait := now.Sub(s.since) < patience*f.node.Settings.Load().LoudAfter
 		if !s.loud && isCurrent && flood.Lasts(now) && mayWait {
 			f.AddAfter(c, verdictPoll)
 			return nil
@@ -202,7 +199,7 @@ func (f *Floods) dismiss(c *tracker.Container) {
 
 // saveIfLoud copies the rotation in which the flood began and the one before it. A joined file holds more than those.
 func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start) error {
-	current := f.config.Settings.Load()
+	current := f.node.Settings.Load()
 	run, inPod := runOf(c)
 	if !s.loud || !inPod || !current.Archives(run.Container.Pod.Namespace) {
 		return nil
@@ -228,7 +225,7 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 	if err := f.checkSpace(pieces); err != nil {
 		return err
 	}
-	return f.config.save(ctx, current.Archive, archive.Copy{
+	return save(ctx, f.node, current.Archive, archive.Copy{
 		Container: run.Container, Label: archive.Label{Attempt: run.Attempt, Kind: archive.FloodStart, At: time.Now()},
 		Pieces: pieces, FollowsGap: s.followsGap || began > 1,
 		MaxAge: c.OwnMaxAge(current),
@@ -237,7 +234,7 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 
 // checkSpace fails if the copy might take the disk's last blocks, which would cost the containers lines.
 func (f *Floods) checkSpace(pieces []logdir.Piece) error {
-	_, free, err := f.config.Logs.Space()
+	_, free, err := f.node.Logs.Space()
 	for _, piece := range pieces {
 		free -= 2 * (piece.To - piece.From)
 	}

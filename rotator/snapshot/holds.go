@@ -1,4 +1,4 @@
-package evidence
+package snapshot
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/settings"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -32,22 +31,23 @@ func (r refusal) Error() string { return string(r) }
 // Holds carries out the pods' hold annotations. It has one worker, so that two holds never share the same room.
 type Holds struct {
 	*queue.Queue[*tracker.Container]
-	config Config
-	done   journal
+	node *tracker.Node
+	done journal
 }
 
-// NewHolds returns Holds. The caller must call Run, and Add for a container whose state or annotations have changed.
-func NewHolds(config Config) *Holds {
-	h := &Holds{config: config, done: journal{config.Logs}}
+// NewHolds returns Holds. The caller must call Run.
+func NewHolds(node *tracker.Node) *Holds {
+	h := &Holds{node: node, done: journal{node.Logs}}
 	h.Queue = queue.New(queue.Options[*tracker.Container]{
 		Name: "hold", Handle: h.handle,
-		OnError: func(c *tracker.Container, err error) { config.Report.Fail(telemetry.Save, err, c.Attr()) },
+		OnError: func(c *tracker.Container, err error) { node.Report.Fail(telemetry.Save, err, c.Attr()) },
 	})
+	node.Queues.Hold = h.Queue
 	return h
 }
 
 func (h *Holds) handle(ctx context.Context, c *tracker.Container) error {
-	state, current := c.State(), h.config.Settings.Load()
+	state, current := c.State(), h.node.Settings.Load()
 	run, inPod := runOf(c)
 	if !inPod || state.AwaitsPod || !h.isDue(c, state) {
 		return nil
@@ -77,8 +77,8 @@ func (h *Holds) handle(ctx context.Context, c *tracker.Container) error {
 	case (errors.Is(err, logdir.ErrChanged) || errors.Is(err, fs.ErrNotExist)) && state.Phase != tracker.Gone:
 		h.AddAfter(c, 100*time.Millisecond) // A file was compressed or dropped while they were listed.
 	case isRefused || h.Retries(c) >= quietRetries:
-		h.config.Report.Log.Warn("cannot hold a container's logs", c.Attr(), "err", err)
-		h.config.Report.Notify(c.Owner.Pod, telemetry.LogHoldFailed, fmt.Sprintf("container %s's logs are not held: %v", c.Owner.Name, err))
+		h.node.Report.Log.Warn("cannot hold a container's logs", c.Attr(), "err", err)
+		h.node.Report.Notify(c.Owner.Pod, telemetry.LogHoldFailed, fmt.Sprintf("container %s's logs are not held: %v", c.Owner.Name, err))
 	default:
 		return err
 	}
@@ -96,18 +96,18 @@ func (h *Holds) isDue(c *tracker.Container, state tracker.State) bool {
 	if state.Phase == tracker.Gone && state.Superseded {
 		return false // Its successor went with the same pod, and only that knows what was held.
 	}
-	return !slices.ContainsFunc(h.config.Index.In(c.Dir), func(other *tracker.Container) bool { return other.CreatedAt.After(c.CreatedAt) })
+	return !slices.ContainsFunc(h.node.Index.In(c.Dir), func(other *tracker.Container) bool { return other.CreatedAt.After(c.CreatedAt) })
 }
 
 // hold copies all of a container's logs, or at its exit only that run's, and returns their size before compression.
-func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID, asked tracker.Hold, until time.Time, current *settings.Settings) (int64, error) {
+func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID, asked tracker.Hold, until time.Time, current *tracker.Settings) (int64, error) {
 	namespace := run.Container.Pod.Namespace
 	switch {
 	case current.ObserveOnly:
 		return 0, refusal("this node's agent only observes (observeOnly)")
 	case !current.Archives(namespace):
 		return 0, refusal("the archive is off for this namespace; an administrator can turn it on with archive.ttl")
-	case current.For(namespace).HoldMaxSize == 0:
+	case current.For(namespace).NamespaceHoldMaxSize == 0:
 		return 0, refusal("holds are off for this namespace (namespaceLogHoldMaxSize is 0)")
 	}
 	// A hold that is refused is tried again later, and that must not renew the earlier ones.
@@ -118,7 +118,7 @@ func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID
 		h.done.replace(c, begun)
 	}
 
-	taken, err := takeSnapshot(h.config.Logs, current.Archive, run.Container, func(attempt int) bool { return !asked.AtExit || attempt == run.Attempt })
+	taken, err := takeSnapshot(h.node.Logs, current.Archive, run.Container, func(attempt int) bool { return !asked.AtExit || attempt == run.Attempt })
 	defer taken.release()
 	if err != nil {
 		return 0, err
@@ -129,7 +129,7 @@ func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID
 	for _, part := range taken {
 		label := archive.Label{Attempt: part.attempt, Kind: archive.Held, At: time.Now(), Until: until}
 		saved := archive.Copy{Container: run.Container, Label: label, Pieces: part.pieces(), FollowsGap: part.followsGap}
-		if err := h.config.save(ctx, current.Archive, saved); err != nil {
+		if err := save(ctx, h.node, current.Archive, saved); err != nil {
 			return 0, err
 		}
 	}
@@ -138,7 +138,7 @@ func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID
 
 // moveEnds gives the container's earlier holds the new end, even if nothing more can be held.
 func (h *Holds) moveEnds(store *archive.Store, container logdir.Container, until time.Time) error {
-	defer h.config.OnSaved(container)
+	defer h.node.PruneArchive(container.Dir())
 	runs, failures := store.Runs(container)
 	for _, run := range runs {
 		if run.Kind == archive.Held {
@@ -148,22 +148,22 @@ func (h *Holds) moveEnds(store *archive.Store, container logdir.Container, until
 	return failures
 }
 
-func (h *Holds) checkRoom(namespace string, bytes int64, current *settings.Settings) error {
+func (h *Holds) checkRoom(namespace string, bytes int64, current *tracker.Settings) error {
 	held, err := current.Archive.HeldBytes(namespace)
 	if err != nil {
 		return err
 	}
-	size, free, err := h.config.Logs.Space()
+	size, free, err := h.node.Logs.Space()
 	if err != nil {
 		return err
 	}
 	// Other logs give way up to nodeLogMinFree, so a hold may dip a little below that.
 	floor := size * evictionPercent / 100
-	if minFree := current.MinFree(size); minFree > 0 {
+	if minFree := current.NodeMinFree.Of(size); minFree > 0 {
 		floor = minFree - minFree/20
 	}
 	need := units.Size(bytes).Rounded()
-	switch budget := current.For(namespace).HoldMaxSize; {
+	switch budget := current.For(namespace).NamespaceHoldMaxSize; {
 	case bytes == 0:
 		return refusal("it has logged nothing yet")
 	case held+bytes > budget:
@@ -176,12 +176,12 @@ func (h *Holds) checkRoom(namespace string, bytes int64, current *settings.Setti
 	return nil
 }
 
-func (h *Holds) announce(container logdir.Container, bytes int64, until time.Time, current *settings.Settings) {
+func (h *Holds) announce(container logdir.Container, bytes int64, until time.Time, current *tracker.Settings) {
 	message := fmt.Sprintf("what container %s has logged so far (%s) is held until %s",
 		container.Name, units.Size(bytes).Rounded(), until.UTC().Format(time.RFC3339))
-	if maxAge := current.For(container.Pod.Namespace).Policy.Node.MaxAge; maxAge > 0 && maxAge < time.Until(until) {
+	if maxAge := current.For(container.Pod.Namespace).MaxAge; maxAge > 0 && maxAge < time.Until(until) {
 		message += fmt.Sprintf(", but containerLogMaxAge drops each file once it is %s old", units.Duration(maxAge))
 	}
-	h.config.Report.Log.Info("holding a container's logs", "container", container.String(), "until", until)
-	h.config.Report.Notify(container.Pod, telemetry.LogsHeld, message)
+	h.node.Report.Log.Info("holding a container's logs", "container", container.String(), "until", until)
+	h.node.Report.Notify(container.Pod, telemetry.LogsHeld, message)
 }

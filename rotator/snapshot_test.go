@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/history"
@@ -83,7 +84,7 @@ func (f *fixture) floodUntilLoud(c *embedded.Container) {
 func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 	f := parallel(t)
 	f.withArchive(time.Hour)
-	f.options.MaxTotalSize, f.options.loudAfter = 4*testLimit, 2*time.Second
+	f.options.MaxTotalSize, f.options.LoudAfter = 4*testLimit, 2*time.Second
 	f.start()
 	c := f.pod("web")
 	f.fill(c, 3)
@@ -111,7 +112,7 @@ func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 func TestAFloodDoesNotPushItsOwnStartOutOfTheNodesBudget(t *testing.T) {
 	f := parallel(t)
 	f.withArchive(time.Hour)
-	f.options.NodeMaxSize, f.options.LoudRate, f.options.loudAfter = 5*testLimit, 1<<10, time.Second
+	f.options.NodeMaxSize, f.options.LoudRate, f.options.LoudAfter = 5*testLimit, 1<<10, time.Second
 	f.start()
 	c := f.pod("web")
 	f.floodUntilLoud(c)
@@ -123,7 +124,7 @@ func TestAFloodDoesNotPushItsOwnStartOutOfTheNodesBudget(t *testing.T) {
 func TestFreeSpaceWinsOverTheStartOfAFlood(t *testing.T) {
 	f := parallel(t)
 	f.withArchive(time.Hour)
-	f.options.MaxTotalSize, f.options.LoudRate, f.options.loudAfter = 4*testLimit, 1<<10, time.Hour
+	f.options.MaxTotalSize, f.options.LoudRate, f.options.LoudAfter = 4*testLimit, 1<<10, time.Hour
 	f.start()
 	c := f.pod("web")
 	f.fill(c, 40)
@@ -131,7 +132,7 @@ func TestFreeSpaceWinsOverTheStartOfAFlood(t *testing.T) {
 		t.Fatal("the start of the flood is not kept open")
 	}
 
-	f.options.NodeMinFree = 1 << 60
+	f.options.NodeMinFree.Amount = 1 << 60
 	f.reconfigure()
 	f.await(func() error {
 		f.fill(c, 1) // The end of the flood would release them too.
@@ -157,7 +158,7 @@ func openButDeleted(c *embedded.Container) (paths []string) {
 // withHolds lets holds through however full the machine's disk is.
 func (f *fixture) withHolds() {
 	f.withArchive(time.Hour)
-	f.options.NamespaceHoldMaxSize, f.options.NodeMinFree = 1<<30, 1
+	f.options.NamespaceHoldMaxSize, f.options.NodeMinFree.Amount = 1<<30, 1
 }
 
 func TestAHoldOutlivesLimitsRestartsAndThePod(t *testing.T) {
@@ -215,12 +216,12 @@ func TestAHoldInThePodsTemplateIsTakenWhenARunEnds(t *testing.T) {
 }
 
 func TestAHoldThatCannotBeHonouredSaysWhy(t *testing.T) {
-	for why, configure := range map[string]func(*Options){
-		"the archive is off":      func(o *Options) { o.ArchiveTTL = 0 },
-		"holds are off":           func(o *Options) { o.NamespaceHoldMaxSize = 0 },
-		"namespaceLogHoldMaxSize": func(o *Options) { o.NamespaceHoldMaxSize = 1 << 10 },
-		"the node's disk":         func(o *Options) { o.NodeMinFree = math.MaxInt64 / 4 },
-		"only observes":           func(o *Options) { o.ObserveOnly = true },
+	for why, configure := range map[string]func(*config.Rotation){
+		"the archive is off":      func(o *config.Rotation) { o.ArchiveTTL = 0 },
+		"holds are off":           func(o *config.Rotation) { o.NamespaceHoldMaxSize = 0 },
+		"namespaceLogHoldMaxSize": func(o *config.Rotation) { o.NamespaceHoldMaxSize = 1 << 10 },
+		"the node's disk":         func(o *config.Rotation) { o.NodeMinFree.Amount = math.MaxInt64 / 4 },
+		"only observes":           func(o *config.Rotation) { o.ObserveOnly = true },
 	} {
 		t.Run(why, func(t *testing.T) {
 			f := parallel(t)
@@ -284,7 +285,7 @@ func TestDeletingAPodThatHasRestartedDoesNotRepeatItsHold(t *testing.T) {
 	f.runtime.DeletePod(second)
 	f.reconfigure() // It lists the containers.
 	f.await(func() error {
-		if f.rotator.parts.index.Get(first.ID) != nil {
+		if f.rotator.node.Index.Get(first.ID) != nil {
 			return errors.New("the first run is still tracked")
 		}
 		return nil

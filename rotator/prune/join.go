@@ -1,4 +1,4 @@
-package compress
+package prune
 
 import (
 	"errors"
@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/rotator/remove"
 	"github.com/sweepd/sweepd/rotator/retention"
-	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 // rememberedFiles is more than are ever waiting to be joined.
@@ -39,27 +37,29 @@ func kubeletCompresses(dir *logdir.Dir, segment logdir.Segment) bool {
 	return err == nil && time.Since(scratch.Modified).Abs() < time.Minute
 }
 
-func (w *Workers) join(c *tracker.Container, place remove.Place, join retention.Join) (bool, error) {
+func (p *Pruner) join(r run, join retention.Join) (bool, error) {
 	older, newer := *join.Older.Gzip, *join.Newer.Gzip
-	if kubeletCompresses(place.Dir, join.Older) || kubeletCompresses(place.Dir, join.Newer) {
-		w.AddAfter(c, readerPoll)
+	if kubeletCompresses(r.Dir, join.Older) || kubeletCompresses(r.Dir, join.Newer) {
+		p.Slow.AddAfter(r.target, readerPoll)
 		return false, nil
 	}
-	whole := w.whole.Of(c)
+	whole := &p.notesOf(r.target).whole
+	whole.keepOnly(r.Files)
 	if !whole.has(older) {
-		err := place.Dir.CheckEnd(older)
+		err := r.Dir.CheckEnd(older)
 		if errors.Is(err, logdir.ErrDamaged) {
-			w.giveUp(c, join.Older.Stem, err)
+			p.giveUp(r, join.Older.Stem, err)
 			return true, nil
 		}
 		if err != nil {
 			return false, err
 		}
 	}
-	if err := w.config.Compressor.checkSpace(place.Dir, newer, newer.Size); err != nil {
+	if err := p.checkSpace(r.Dir, newer, newer.Size); err != nil {
 		return false, err
 	}
-	err := w.config.Remover.Join(place, join)
+	defer p.lock(r.Place)()
+	err := r.Dir.Join(older, newer, func() error { return p.removeJoined(r.Place, join.Newer) })
 	if err == nil && whole.has(newer) {
 		older.Size += newer.Size
 		whole.add(older)
