@@ -57,11 +57,12 @@ func TestPruningWaitsForTheRuntimeButNotForAReader(t *testing.T) {
 	program.Must(t, err)
 	f.start()
 	f.fill(c, 3)
-	// For the count, or for the total if it is pruned while the live file is full.
-	f.awaitMetric(testLimit, "sweepd_dropped_bytes_total")
+	f.awaitMetric(testLimit, "sweepd_dropped_bytes_total", `reason="max_files"`)
 	f.awaitShape(c, "L P P")
 	program.Must(t, writer.Close())
 	f.awaitShape(c, "L P")
+	f.awaitMetric(2*testLimit, "sweepd_dropped_bytes_total", `reason="max_files"`)
+	f.wantMetric(0, "sweepd_dropped_bytes_total", `reason="max_total_size"`)
 }
 
 func TestTheKubeletsFilesArePrunedByAgeWhateverTheirNames(t *testing.T) {

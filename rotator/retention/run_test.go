@@ -118,7 +118,10 @@ func TestPlanRun(t *testing.T) {
 			r.Limits.MaxFiles, r.Compression.On, r.Files.Rotated[0].Gzip = 2, false, &logdir.File{Size: 750}
 		}, ""},
 		{"a file that does not shrink still fits", "G1010@3s", func(r *Run) { r.Limits.MaxFiles = 2 }, ""},
-		{"and drops next", "G300@40s G1900@20s G1900@3s", func(*Run) {}, "max_total_size a"},
+		{"a file that the next rotation would drop goes for the count", "P1010@3s", func(r *Run) {
+			r.Limits.MaxFiles, r.Compression.On, r.Files.Live.Size = 2, false, 1010
+		}, "max_files a"},
+		{"the total drops what compressing cannot fit", "G300@40s G1900@20s G1900@3s", func(*Run) {}, "max_total_size a"},
 		{"history goes before a file that a reader needs", "G300@40s P2500@3s", func(r *Run) { lagging(r, 1950) }, "max_total_size a, again in 57s"},
 		{"which is compressed last", "P2500@3s", func(r *Run) { lagging(r, 2350) }, "compress a now unread, again in 57s"},
 		{"and dropped if that comes too late", "P2500@3s", func(r *Run) { lagging(r, 2480) }, "max_total_size a unread, again in 57s"},

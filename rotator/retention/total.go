@@ -62,8 +62,17 @@ func (p *planner) applyTotal() {
 	p.compressUntilFits(p.reserve(CompressAhead), true)
 
 	for len(p.kept) > 0 && p.sizeNow()+p.reserve(dropAhead) > p.Limits.Total() {
-		p.dropOldest(MaxTotalSize)
+		p.dropOldest(p.reasonForTotal())
 	}
+}
+
+// reasonForTotal names the count if the next rotation would drop the oldest file anyway. Whether
+// the live file fills up just before that rotation or pruning comes just after it is chance.
+func (p *planner) reasonForTotal() Reason {
+	if p.Limits.MaxTotalSize == 0 && p.Writer != nil && !p.joins() && len(p.kept) >= p.Limits.MaxFiles-1 {
+		return MaxFiles
+	}
+	return MaxTotalSize
 }
 
 // growthWhileCompressing is what the next live file gains while the last one is still plain. Without room
@@ -156,6 +165,6 @@ func (p *planner) dropHistory(reserve int64) {
 			return
 		}
 		excess -= p.sizeAfter(oldest)
-		p.dropOldest(MaxTotalSize)
+		p.dropOldest(p.reasonForTotal())
 	}
 }
