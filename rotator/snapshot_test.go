@@ -98,7 +98,7 @@ func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 	f.awaitNotice("web", "LoudContainer", "its history now reaches back")
 	f.awaitStretches("web", [2]int{before + 1, calm + 1}, [2]int{last, last})
 	if stretches, _ := f.readBack("web"); stretches[0].First != before+1 || stretches[0].Last > 2*calm {
-		t.Errorf("more than two files were saved: %+v", stretches[0])
+		t.Errorf("more than three files were saved: %+v", stretches[0])
 	}
 	if !f.rotator.Status().Containers[0].Loud || len(f.notices) != 1 {
 		t.Errorf("the status is %+v, and the notices are %+v", f.rotator.Status(), f.notices)
@@ -107,6 +107,22 @@ func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 	f.options.ArchiveTTL = time.Millisecond
 	f.reconfigure()
 	f.awaitNoCopies("web")
+}
+
+func TestAFloodThatBeginsAtTheEndOfAFileKeepsAWholeFileOfItsStart(t *testing.T) {
+	f := parallel(t)
+	f.withArchive(time.Hour)
+	f.options.MaxTotalSize, f.options.LoudRate, f.options.LoudAfter = 4*testLimit, 1<<10, 2*time.Second
+	f.start()
+	c := f.pod("web")
+	c.Print(10 << 10)
+	f.awaitState(c, "in a flood", func(s tracker.State) bool { return s.Flood.Lasts(time.Now()) })
+	f.rotateByHand(c, "20200101-000000_000")
+	f.awaitLinked("web", c)
+	second := f.fill(c, 1)
+	f.floodUntilLoud(c)
+	last := f.fill(c, 40)
+	f.awaitStretches("web", [2]int{1, second}, [2]int{last, last})
 }
 
 func TestAFloodDoesNotPushItsOwnStartOutOfTheNodesBudget(t *testing.T) {

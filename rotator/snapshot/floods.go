@@ -31,19 +31,24 @@ type Floods struct {
 	*queue.Queue[*tracker.Container]
 	node *tracker.Node
 
+	// mu guards starts, and what changes in each.
 	mu sync.Mutex
-	// seen has the beginning of each container's last episode that was pinned, and starts those that still are.
-	seen   tracker.Local[time.Time]
+	// last has each container's last start that was pinned, and starts those that still are.
+	last   tracker.Local[*start]
 	starts map[*tracker.Container][]*start
 }
 
-// start is the rotated files that hold the beginning of an episode.
+// start is the rotated file in which an episode began, and one on either side. It may have begun with that file's last line.
 type start struct {
-	since      time.Time
-	pins       []logdir.Pin
+	since time.Time
+	// firstLine is that of the file in which it began.
+	firstLine time.Time
+	pins      []logdir.Pin
+	// awaitsNext is true until the next file has been rotated.
+	awaitsNext bool
 	followsGap bool
 	loud       bool
-	// saving keeps ReleaseUnlinked away from the pins. Floods.mu guards it.
+	// saving keeps ReleaseUnlinked away from the pins.
 	saving bool
 }
 
@@ -80,18 +85,18 @@ func (f *Floods) ReleaseUnlinked() {
 	}
 }
 
+// releaseUnlinked keeps the first stretch of files that are still there, so that what is saved has no gap.
 func (s *start) releaseUnlinked() (released bool) {
-	var kept []logdir.Pin
-	for _, pin := range s.pins {
-		if pin.IsUnlinked() {
-			pin.Release()
-			released, s.followsGap = true, true
-		} else {
-			kept = append(kept, pin)
-		}
+	all := len(s.pins)
+	for len(s.pins) > 0 && s.pins[0].IsUnlinked() {
+		s.pins[0].Release()
+		s.pins, s.followsGap = s.pins[1:], true
 	}
-	s.pins = kept
-	return released
+	if gap := slices.IndexFunc(s.pins, logdir.Pin.IsUnlinked); gap >= 0 {
+		release(s.pins[gap:])
+		s.pins = s.pins[:gap]
+	}
+	return len(s.pins) < all
 }
 
 // hasGivenUp reports whether nothing is left of the start that was pinned last.
@@ -122,9 +127,10 @@ func (f *Floods) Announce(c *tracker.Container) {
 
 // Pin is called before a container's files are pruned.
 func (f *Floods) Pin(c *tracker.Container, dir *logdir.Dir, run retention.Run) error {
-	flood, seen := c.State().Flood, f.seen.Of(c)
+	flood, last := c.State().Flood, f.last.Of(c)
 	goesOn := flood.Loud || flood.Lasts(time.Now())
-	if !goesOn || seen.Equal(flood.Since) || !f.node.Settings.Load().Archives(c.Owner.Pod.Namespace) {
+	isNew := *last == nil || !(*last).since.Equal(flood.Since)
+	if !goesOn || !isNew && !f.awaitsNext(*last) || !f.node.Settings.Load().Archives(c.Owner.Pod.Namespace) {
 		return nil
 	}
 	files := filesWithLines(run.Files)
@@ -134,19 +140,37 @@ func (f *Floods) Pin(c *tracker.Container, dir *logdir.Dir, run retention.Run) e
 			break
 		}
 	}
-	if began >= len(filesWithLines(logdir.Run{Rotated: retention.Closed(run.Files, run.Rotating)})) {
-		return nil // The runtime still writes to that file.
+	closed := len(filesWithLines(logdir.Run{Rotated: retention.Closed(run.Files, run.Rotating)}))
+	hasNext := began+1 < closed
+	if began >= closed || !isNew && !hasNext {
+		return nil // The runtime still writes to the file that is wanted.
 	}
-	pins, err := pinAll(dir, files[max(began-1, 0):began+1])
+	firstLine := dir.Start(files[began])
+	pins, err := pinAll(dir, files[max(began-1, 0):min(began+2, closed)])
 	if err != nil {
 		return err
 	}
-	*seen = flood.Since
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.starts[c] = append(f.starts[c], &start{since: flood.Since, pins: pins, followsGap: began > 1 || dir.HasDropped(c.Live)})
+	switch s := *last; {
+	case isNew:
+		*last = &start{since: flood.Since, firstLine: firstLine, pins: pins, followsGap: began > 1 || dir.HasDropped(c.Live)}
+		f.starts[c] = append(f.starts[c], *last)
+	case s.awaitsNext && !firstLine.After(s.firstLine):
+		s.pins = append(s.pins, pins...)
+	default:
+		release(pins) // The start is being saved, or lines are missing between it and these.
+	}
+	(*last).awaitsNext = isNew && !hasNext
 	f.Add(c)
 	return nil
+}
+
+func (f *Floods) awaitsNext(s *start) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return s.awaitsNext
 }
 
 func (f *Floods) handle(ctx context.Context, c *tracker.Container) error {
@@ -155,7 +179,8 @@ func (f *Floods) handle(ctx context.Context, c *tracker.Container) error {
 		isCurrent := flood.Since.Equal(s.since)
 		s.loud = s.loud || isCurrent && flood.Loud
 		mayWait := now.Sub(s.since) < patience*f.node.Settings.Load().LoudAfter
-		if !s.loud && isCurrent && flood.Lasts(now) && mayWait {
+		isReady := s.loud && !f.awaitsNext(s)
+		if !isReady && isCurrent && flood.Lasts(now) && mayWait {
 			f.AddAfter(c, verdictPoll)
 			return nil
 		}
@@ -184,7 +209,7 @@ func (f *Floods) oldest(c *tracker.Container) *start {
 func (f *Floods) setSaving(s *start, saving bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s.saving = saving
+	s.saving, s.awaitsNext = saving, false
 }
 
 // dismiss releases the oldest start.
@@ -197,7 +222,7 @@ func (f *Floods) dismiss(c *tracker.Container) {
 	}
 }
 
-// saveIfLoud copies the rotation in which the flood began and the one before it. A joined file holds more than those.
+// saveIfLoud copies the rotation in which the flood began, and one on either side. A joined file holds more than those.
 func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start) error {
 	current := f.node.Settings.Load()
 	run, inPod := runOf(c)
@@ -210,7 +235,12 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 		if err != nil {
 			return err
 		}
-		rotations = append(rotations, pieces...)
+		// A file may be pinned twice, or be joined to another since.
+		for _, piece := range pieces {
+			if len(rotations) == 0 || piece.Start.After(rotations[len(rotations)-1].Start) {
+				rotations = append(rotations, piece)
+			}
+		}
 	}
 	if len(rotations) == 0 {
 		return nil
@@ -221,7 +251,7 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 			began = i
 		}
 	}
-	pieces := rotations[max(began-1, 0) : began+1]
+	pieces := rotations[max(began-1, 0):min(began+2, len(rotations))]
 	if err := f.checkSpace(pieces); err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (u user) awaitRound(want int) {
 func (u user) awaitCauseAndGap() {
 	u.Helper()
 	r := u.await("the cause", "logs web --grep ^(the.cause|round)")
-	if !strings.HasPrefix(r.stdout, "the cause\n") || strings.Count(r.stderr, "gap in run 0") != 1 {
-		u.Errorf("want the first line and one gap: %+v", r)
+	if !strings.HasPrefix(r.stdout, "the cause\nround 1.\n") || strings.Count(r.stderr, "gap in run 0") != 1 {
+		u.Errorf("want the first lines and one gap: %+v", r)
 	}
 }
