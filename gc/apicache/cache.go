@@ -4,8 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"math"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 
 	"github.com/sweepd/sweepd/internal/pause"
 )
@@ -82,11 +82,7 @@ func (c *Cache[T]) Get(key Key) *T {
 }
 
 // Keys returns the keys of all entries.
-func (c *Cache[T]) Keys() []Key {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.Collect(maps.Keys(c.entries))
-}
+func (c *Cache[T]) Keys() []Key { return c.KeysIn(metav1.NamespaceAll) }
 
 // KeysIn returns the keys of the entries in a namespace, or of all for metav1.NamespaceAll.
 func (c *Cache[T]) KeysIn(namespace string) (keys []Key) {
@@ -128,22 +124,18 @@ func (c *Cache[T]) Ready() error {
 // Run follows the resource until ctx ends, and starts over after any failure.
 func (c *Cache[T]) Run(ctx context.Context) {
 	defer c.client.Forget(c.name)
-	for backoff := firstRetry; ; backoff = min(2*backoff, maxRetry) {
-		began := time.Now()
-		err := c.follow(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+	backoff := wait.Backoff{Duration: firstRetry, Cap: maxRetry, Factor: 2, Jitter: 0.2, Steps: math.MaxInt}
+	delay := backoff.DelayWithReset(clock.RealClock{}, time.Minute)
+	for ctx.Err() == nil {
+		switch err := c.follow(ctx); {
+		case ctx.Err() != nil:
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 			c.setProblem(errNotListed) // The server has forgotten where we were, which is no fault.
-		} else {
+		default:
 			c.setProblem(err)
 			c.client.Report(c.name, err)
 		}
-		if time.Since(began) > time.Minute {
-			backoff = firstRetry
-		}
-		pause.For(ctx, wait.Jitter(backoff, 0.2))
+		pause.For(ctx, delay())
 	}
 }
 

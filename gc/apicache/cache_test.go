@@ -3,6 +3,7 @@ package apicache
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -48,7 +49,7 @@ func TestCacheComesThroughFaults(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	client, err := NewClient(&rest.Config{Host: server.URL}, nil, nil)
+	client, err := NewClient(&rest.Config{Host: server.URL}, slog.New(slog.DiscardHandler), NewMetrics(nil))
 	program.Must(t, err)
 	if _, err := client.Resolve(t.Context(), "cm"); err == nil || !strings.HasSuffix(err.Error(), "did you mean configmaps") || unreachable(err) {
 		t.Errorf("a short name gives %v", err)

@@ -37,17 +37,14 @@ type Client struct {
 	controller string
 }
 
-// NewClient returns a client, without calling the API server. log and metrics may be nil.
+// NewClient returns a client, without calling the API server.
 func NewClient(config *rest.Config, log *slog.Logger, metrics *Metrics) (*Client, error) {
 	calls, callsErr := newClients(config, callTimeout)
 	streams, streamsErr := newClients(config, 0)
 	if err := cmp.Or(callsErr, streamsErr); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Client{
-		Clients: calls, streams: streams,
-		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: cmp.Or(metrics, NewMetrics(nil)),
-	}, nil
+	return &Client{Clients: calls, streams: streams, log: log, metrics: metrics}, nil
 }
 
 func newClients(config *rest.Config, timeout time.Duration) (Clients, error) {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -116,7 +117,7 @@ func TestANamespaceProtectsItsContentsAndAnUnknownOneToo(t *testing.T) {
 	}
 	cluster := apistub.Start(t,
 		namespace("kept", "sweepd.io/keep"), namespace("vault", "sweepd.io/keep-contents"), namespace("slip", "sweepd.io/keepContent"))
-	client, err := apicache.NewClient(cluster.Config(), nil, nil)
+	client, err := apicache.NewClient(cluster.Config(), slog.New(slog.DiscardHandler), apicache.NewMetrics(nil))
 	if err != nil {
 		t.Fatal(err)
 	}

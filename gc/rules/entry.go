@@ -1,4 +1,4 @@
-package enforce
+package rules
 
 import (
 	"time"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 )
 
 // entry is all that is kept of an object.
@@ -24,7 +23,7 @@ type entry struct {
 	// job is nil unless a Job controls the pod.
 	job *jobOwner
 	// stamp is nil unless the object has one.
-	stamp *activity.Stamp
+	stamp *stamp
 }
 
 type groupName struct {
@@ -55,8 +54,8 @@ func trim(object policy.Object, whole metav1.Object, rules []*policy.Rule) *entr
 			e.job = &jobOwner{apicache.Key{Namespace: pod.Namespace, Name: owner.Name}, owner.UID, policy.IsUncounted(pod)}
 		}
 	}
-	if text, found := whole.GetAnnotations()[activity.StampKey]; found {
-		e.stamp = new(activity.ParseStamp(text))
+	if text, found := whole.GetAnnotations()[stampKey]; found {
+		e.stamp = new(parseStamp(text))
 	}
 	return e
 }

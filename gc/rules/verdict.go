@@ -1,4 +1,4 @@
-package enforce
+package rules
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rules/internal/activity"
 	"github.com/sweepd/sweepd/internal/config"
 )
 
@@ -21,7 +20,7 @@ type facts struct {
 	decision policy.Decision
 	// cutoff is that of the object's group.
 	cutoff time.Time
-	use    activity.Use
+	use    use
 	// owner is the Job that a pod names, or nil, and onOwner the decision on it.
 	owner   *entry
 	onOwner policy.Decision
@@ -44,7 +43,7 @@ func (f facts) verdict(now time.Time) gc.Verdict {
 		return gc.Keep(f.decision.Reason)
 	case f.keptForJob() != "":
 		return gc.Keep(f.keptForJob())
-	case r.TracksUse() && f.use.Now:
+	case r.TracksUse() && f.use.now:
 		return gc.Keep("in_use")
 	case r.KeepLast > 0 && f.groupUnder(r) == groupKey{}:
 		return gc.Keep("no_group")
@@ -79,9 +78,9 @@ func (f facts) keptForJob() string {
 func (f facts) since() time.Time {
 	switch r := f.rule(); {
 	case r.TracksUse() && f.stamp != nil:
-		return f.use.IdleSince(*f.stamp, f.created, r.TTL.Std())
+		return f.use.idleSince(*f.stamp, f.created, r.TTL.Std())
 	case r.TracksUse():
-		return f.use.IdleSince(activity.Stamp{}, f.created, r.TTL.Std())
+		return f.use.idleSince(stamp{}, f.created, r.TTL.Std())
 	case r.State != "":
 		return f.stateSince
 	}

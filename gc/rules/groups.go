@@ -1,4 +1,4 @@
-package enforce
+package rules
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package enforce
+package rules
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 )
 
 // checkBrake finds the rules that are held. It returns false if it is too early to count what each rule would delete.
-func (e *Enforcer) checkBrake(ctx context.Context) bool {
+func (e *enforcer) checkBrake(ctx context.Context) bool {
 	if !e.synced() {
 		return false
 	}
@@ -31,39 +31,39 @@ func (e *Enforcer) checkBrake(ctx context.Context) bool {
 	if !e.synced() {
 		return false
 	}
-	held := e.options.Brake.Check(ctx, e.options.Resource, due, len(keys))
+	held := e.brake.check(ctx, e.resource, due, len(keys))
 	for r, why := range held {
-		e.reporter.held(r, examples[r], why)
+		e.reportHeld(r, examples[r], why)
 	}
 	e.held.Store(&held)
 	return true
 }
 
 // facts has a nil entry for an object that is gone.
-func (e *Enforcer) facts(key apicache.Key) facts {
+func (e *enforcer) facts(key apicache.Key) facts {
 	f := facts{entry: e.objects.Get(key)}
 	if f.entry == nil {
 		return f
 	}
-	f.decision = e.options.Policy.Decide(f.Object)
+	f.decision = e.Policy.Decide(f.Object)
 	if group := f.groupUnder(f.rule()); group != (groupKey{}) {
 		e.mu.Lock()
 		f.cutoff = e.groups.cutoff(group)
 		e.mu.Unlock()
 	}
 	if e.use != nil {
-		f.use = e.use.Use(key)
+		f.use = e.use.of(key)
 	}
 	if f.job != nil {
-		if f.owner = e.options.Jobs.objects.Get(f.job.key); f.owner != nil {
-			f.onOwner = e.options.Policy.Decide(f.owner.Object)
+		if f.owner = e.jobs.objects.Get(f.job.key); f.owner != nil {
+			f.onOwner = e.Policy.Decide(f.owner.Object)
 		}
 	}
 	return f
 }
 
 // verdict is that of the facts, unless they may be stale or the rule is held.
-func (e *Enforcer) verdict(f facts, now time.Time) gc.Verdict {
+func (e *enforcer) verdict(f facts, now time.Time) gc.Verdict {
 	verdict, held := f.verdict(now), e.held.Load()
 	switch {
 	case verdict.Due.IsZero():
@@ -75,7 +75,7 @@ func (e *Enforcer) verdict(f facts, now time.Time) gc.Verdict {
 	return verdict
 }
 
-func (e *Enforcer) judge(key apicache.Key, now time.Time) (gc.Verdict, gc.Deletion) {
+func (e *enforcer) judge(key apicache.Key, now time.Time) (gc.Verdict, gc.Deletion) {
 	f := e.facts(key)
 	if f.entry == nil {
 		return gc.Keep(reaper.ReasonGone), gc.Deletion{}
@@ -93,22 +93,22 @@ func (e *Enforcer) judge(key apicache.Key, now time.Time) (gc.Verdict, gc.Deleti
 		Remove: func(ctx context.Context, options metav1.DeleteOptions) error {
 			err := e.client(key).Delete(ctx, key.Name, options)
 			if err == nil {
-				e.options.Metrics.deleted.WithLabelValues(r.Name).Inc()
+				e.metrics.deleted.WithLabelValues(r.Name).Inc()
 			}
 			return err
 		},
 	}
 }
 
-// RejudgeAll is Rejudge for every object.
-func (e *Enforcer) RejudgeAll() {
+// rejudgeAll is rejudge for every object.
+func (e *enforcer) rejudgeAll() {
 	for _, key := range e.objects.Keys() {
-		e.Rejudge(key)
+		e.rejudge(key)
 	}
 }
 
-// Rejudge brings an object's group, timer and stamp up to date. It makes no API call.
-func (e *Enforcer) Rejudge(key apicache.Key) {
+// rejudge brings an object's group, timer and stamp up to date. It makes no API call.
+func (e *enforcer) rejudge(key apicache.Key) {
 	displaced := e.regroup(key)
 	if e.held.Load() == nil || len(e.rules) == 0 {
 		return
@@ -116,20 +116,20 @@ func (e *Enforcer) Rejudge(key apicache.Key) {
 	for _, key := range append(displaced, key) {
 		e.reaper.Schedule(key)
 	}
-	e.reporter.judged(key, e.facts(key))
-	if e.stamper != nil {
-		e.stamper.queue.Add(key)
+	e.reportFailure(key, e.facts(key))
+	if e.stamps != nil {
+		e.stamps.Add(key)
 	}
 }
 
 // regroup returns the objects that this one pushes out of the last few of its group.
-func (e *Enforcer) regroup(key apicache.Key) []apicache.Key {
+func (e *enforcer) regroup(key apicache.Key) []apicache.Key {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	found := e.objects.Get(key)
 	if found == nil || len(found.groups) == 0 {
 		return e.groups.move(key, groupKey{}, time.Time{})
 	}
-	decided := facts{entry: found, decision: e.options.Policy.Decide(found.Object)}
+	decided := facts{entry: found, decision: e.Policy.Decide(found.Object)}
 	return e.groups.move(key, found.groupUnder(decided.rule()), found.created)
 }

@@ -1,4 +1,4 @@
-package activity
+package rules
 
 import (
 	"bytes"
@@ -13,19 +13,14 @@ import (
 // workloads are the resources whose change is a deploy.
 var workloads = []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch"}
 
-// OfNamespaces returns a Tracker of namespaces. To create, change or delete a workload is to deploy.
-func OfNamespaces(client *apicache.Client, listener Listener) *Tracker {
-	t := newTracker(listener)
+// watchDeploys takes it for a deploy when a workload is created, changed or deleted.
+func (e *enforcer) watchDeploys() {
 	for _, resource := range workloads {
-		t.sources = append(t.sources, apicache.New(client, apicache.Options[*metav1.PartialObjectMetadata, time.Time]{
-			Resource: resource,
-			Trim:     lastDeploy,
-			OnChange: t.workloadChanged,
-			OnListed: t.listed,
-			OnSynced: listener.RejudgeAll,
+		e.watches = append(e.watches, apicache.New(e.Client.For("rules_use"), apicache.Options[*metav1.PartialObjectMetadata, time.Time]{
+			Resource: resource, Trim: lastDeploy,
+			OnChange: e.workloadChanged, OnListed: e.use.listed, OnSynced: e.rejudgeAll,
 		}))
 	}
-	return t
 }
 
 // lastDeploy leaves out the subresources, so a status or an autoscaler is no deploy.
@@ -42,15 +37,15 @@ func lastDeploy(_ apicache.Resource, meta *metav1.PartialObjectMetadata) *time.T
 	return &last
 }
 
-func (t *Tracker) workloadChanged(key apicache.Key, before, after *time.Time) {
+func (e *enforcer) workloadChanged(key apicache.Key, before, after *time.Time) {
 	namespace := apicache.Key{Name: key.Namespace}
 	switch {
 	case after != nil && before != nil && after.Equal(*before):
 		return
 	case after != nil:
-		t.note(namespace, *after, true)
-	case t.listener.Exists(namespace):
-		t.note(namespace, time.Now(), true)
+		e.use.note(namespace, *after, true)
+	case e.objects.Get(namespace) != nil:
+		e.use.note(namespace, time.Now(), true)
 	}
-	t.listener.Rejudge(namespace)
+	e.rejudge(namespace)
 }

@@ -1,27 +1,14 @@
-package enforce
+package rules
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
-// Load lists once, in place of Run.
-func (e *Enforcer) Load(ctx context.Context) error {
-	err := e.objects.Load(ctx)
-	if e.use != nil {
-		err = errors.Join(err, e.use.Load(ctx))
-	}
-	return err
-}
-
-// Findings returns the verdict on each object that Load found. For pods, the Jobs must be loaded too.
-func (e *Enforcer) Findings(ctx context.Context) (findings []policy.Finding) {
-	if len(e.rules) == 0 {
-		return nil
-	}
+// findings returns the verdict on each object, once the watches are loaded.
+func (e *enforcer) findings(ctx context.Context) (findings []policy.Finding) {
 	e.checkBrake(ctx) // If a listing failed, the verdicts say so.
 	now := time.Now()
 	for _, key := range e.objects.Keys() {

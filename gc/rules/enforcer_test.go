@@ -1,7 +1,6 @@
-package enforce
+package rules
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
-	"github.com/sweepd/sweepd/gc/rules/internal/brake"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/apistub"
@@ -20,27 +18,24 @@ import (
 const testTTL = time.Hour
 
 // start runs a rule with testTTL on ConfigMaps that are due after these times, and named after them.
-func start(t *testing.T, horizon time.Duration, dueIn ...time.Duration) (*Enforcer, *apistub.Server) {
+func start(t *testing.T, horizon time.Duration, dueIn ...time.Duration) (*enforcer, *apistub.Server) {
 	cluster := apistub.Start(t)
 	for _, wait := range dueIn {
 		cluster.Create(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s, creationTimestamp: %q}}",
 			wait, time.Now().Add(wait-testTTL).Format(time.RFC3339)))
 	}
-	set, err := policy.Compile([]config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}, nil)
+	cfg := config.Controller{Rules: []config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}}
+	set, err := policy.Compile(cfg.Rules, nil)
 	program.Must(t, err)
-	client, err := apicache.NewClient(cluster.Config(), nil, nil)
+	log := slog.New(slog.DiscardHandler)
+	client, err := apicache.NewClient(cluster.Config(), log, apicache.NewMetrics(nil))
 	program.Must(t, err)
-	deleter, log := gc.NewDeleter(gc.Options{}), slog.New(slog.DiscardHandler)
-	e := New(Options{
-		Resource: "configmaps", Policy: policy.New(policy.Options{Deleter: deleter, Rules: set}), Client: client,
-		Brake: brake.New(brake.Options{Rules: set, Log: log}), Deleter: deleter, Log: log, Metrics: NewMetrics(nil),
-	})
-	e.horizon = horizon
-	apistub.Run(t, func(ctx context.Context) error {
-		e.Run(ctx)
-		return nil
-	})
-	return e, cluster
+	shared := policy.Shared{Client: client, Deleter: gc.NewDeleter(gc.Options{}), Log: log}
+	shared.Policy = policy.New(policy.Options{Deleter: shared.Deleter, Rules: set, Log: log})
+	c := New(cfg, shared, NewMetrics(nil))
+	c.enforcers["configmaps"].horizon = horizon
+	apistub.Run(t, c.Run)
+	return c.enforcers["configmaps"], cluster
 }
 
 func TestOnlyAnObjectNearItsTimeHasATimerAndNoneOutlivesIt(t *testing.T) {
