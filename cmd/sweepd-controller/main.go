@@ -16,7 +16,6 @@ import (
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cmd/internal/plan"
 	"github.com/sweepd/sweepd/gc/controller"
-	gcplan "github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
 	"github.com/sweepd/sweepd/internal/version"
@@ -78,22 +77,22 @@ func addFlags(command *cobra.Command) (source func() config.Source[config.Contro
 	return source, command.Flags().String("kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's service account)")
 }
 
-func planFlags(command *cobra.Command) func(context.Context) (gcplan.Target, error) {
+func planFlags(command *cobra.Command) func(context.Context) (controller.Target, error) {
 	source, kubeconfig := addFlags(command)
 	namespace := command.Flags().StringP("namespace", "n", "", "the `NAMESPACE` to look at")
-	return func(context.Context) (gcplan.Target, error) {
+	return func(context.Context) (controller.Target, error) {
 		settings, err := source().Load()
 		if err != nil {
-			return gcplan.Target{}, err
+			return controller.Target{}, err
 		}
 		if source().Path == "" {
 			command.PrintErrln("sweepd-controller: with no --config, the default settings apply")
 		}
 		api, own, err := findCluster(*kubeconfig)
 		if err != nil {
-			return gcplan.Target{}, cli.Usage(err)
+			return controller.Target{}, cli.Usage(err)
 		}
-		return gcplan.Target{API: api, Settings: settings, ControllerNamespace: own, Namespace: *namespace, DefaultNamespace: own}, nil
+		return controller.Target{API: api, Settings: settings, ControllerNamespace: own, Namespace: *namespace, DefaultNamespace: own}, nil
 	}
 }
 

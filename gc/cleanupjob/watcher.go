@@ -37,7 +37,7 @@ func (r *Runner) watchJobs(resources []string) {
 			}
 		},
 	})
-	r.Parts = policy.Parts{Watches: []policy.Watch{r.jobs}, Workers: []policy.Worker{r.queue}}
+	r.Parts = policy.Parts{Watches: apicache.Group{r.jobs}, Workers: []policy.Worker{r.queue}}
 }
 
 // Timers returns how many Jobs wait for their deadline.

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"slices"
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/expiry"
@@ -21,12 +20,10 @@ type Controller interface {
 	Plan(ctx context.Context, resource string) ([]policy.Finding, error)
 }
 
-// Features are the controllers that the settings turn on, and what they share.
+// Features are the controllers that the settings turn on, and what they share. The Policy must run too, or they keep everything.
 type Features struct {
 	policy.Shared
 	Controllers []Controller
-	// Namespaces must run or be loaded, or the controllers keep everything.
-	Namespaces *policy.Namespaces
 }
 
 // Check returns the problems of the settings that the config package cannot find.
@@ -34,10 +31,6 @@ func Check(cfg config.Controller) []config.Problem { return policy.CheckConditio
 
 // Build builds the features, without calling the API server. record sends their Events, and is not called in a dry run.
 func (p *Program) Build(cfg config.Controller, record func(gc.Event)) (*Features, error) {
-	set, err := policy.Compile(cfg.Rules, cfg.ExcludeNamespaces)
-	if err != nil {
-		return nil, err
-	}
 	deleter := gc.NewDeleter(gc.Options{
 		DryRun:              cfg.DryRun,
 		ExcludeNamespaces:   cfg.ExcludeNamespaces,
@@ -46,13 +39,13 @@ func (p *Program) Build(cfg config.Controller, record func(gc.Event)) (*Features
 		Log:                 p.log,
 		Metrics:             p.metrics.deletions,
 	})
-	f := &Features{Namespaces: policy.NewNamespaces(p.client.For("policy"))}
-	f.Shared = policy.Shared{Client: p.client, Deleter: deleter, Namespace: p.namespace, Log: p.log, QueueMetrics: p.metrics.queues}
-	f.Policy = policy.New(policy.Options{
-		Deleter: deleter, Namespaces: f.Namespaces, Rules: set, Log: p.log,
-		LeasePrefix: cfg.Expiry.AnnotationPrefix,
-		CanExpire:   func(resource string) bool { return slices.Contains(cfg.Expiry.Resources, resource) },
-	})
+	decider, err := policy.New(cfg, p.client.For("policy"), deleter, p.log)
+	if err != nil {
+		return nil, err
+	}
+	f := &Features{Shared: policy.Shared{
+		Client: p.client, Deleter: deleter, Policy: decider, Namespace: p.namespace, Log: p.log, QueueMetrics: p.metrics.queues,
+	}}
 	if len(cfg.Rules) > 0 {
 		f.Controllers = append(f.Controllers, rules.New(cfg, f.Shared, p.metrics.rules))
 	}

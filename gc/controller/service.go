@@ -63,7 +63,7 @@ func (s *service) lead(ctx context.Context) error {
 	}
 	// With every feature off, the controller has no right to watch anything.
 	if len(controllers) > 0 {
-		controllers = append(controllers, built.Namespaces)
+		controllers = append(controllers, built.Policy)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, controller := range controllers {

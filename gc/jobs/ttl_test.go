@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 
 var testTTL = config.Finished{TTLAfterSucceeded: units.Duration(time.Hour), TTLAfterFailed: units.Duration(2 * time.Hour)}
 
-var testPolicy = policy.New(policy.Options{Deleter: gc.NewDeleter(gc.Options{})})
+// testPolicy has no rules that could be refused.
+var testPolicy, _ = policy.New(config.DefaultController(), nil, gc.NewDeleter(gc.Options{}), slog.New(slog.DiscardHandler))
 
 func readJob(whole *batchv1.Job) *Job {
 	return trimJob(testPolicy.Read(apicache.Resource{}, whole), whole)

@@ -27,7 +27,7 @@ func TestMarksEndWithTheWatchOfNodes(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case r.URL.Path == "/api/v1":
-			fmt.Fprint(w, `{"kind":"APIResourceList","resources":[{"name":"nodes","kind":"Node"},{"name":"records","kind":"Record"}]}`)
+			fmt.Fprint(w, `{"kind":"APIResourceList","resources":[{"name":"namespaces"},{"name":"nodes","kind":"Node"},{"name":"records","kind":"Record"}]}`)
 		case r.URL.Query().Has("watch"):
 			w.(http.Flusher).Flush()
 			select {

@@ -1,8 +1,6 @@
 package policy
 
-import (
-	"github.com/sweepd/sweepd/gc"
-)
+import "github.com/sweepd/sweepd/gc"
 
 // ReasonRuleHeld is the reason of a Finding whose rule waits to be confirmed.
 const ReasonRuleHeld = "rule_held"
@@ -29,9 +27,9 @@ func (p *Policy) FindingOfDefault(setting string, o Object, verdict gc.Verdict, 
 
 // Explain returns how an object fares with each rule, up to the first that matches. It is empty if no rule gets a turn.
 func (p *Policy) Explain(o Object) []Trial {
-	namespace := p.namespaces.get(o.Namespace)
+	namespace := p.namespace(o.Namespace)
 	if decision := p.Decide(o); namespace == nil || decision.By != Defaults && decision.Rule == nil {
 		return nil
 	}
-	return o.trials.Explain(namespace.labels)
+	return o.trials.explain(namespace.labels)
 }

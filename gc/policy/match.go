@@ -20,7 +20,7 @@ type subject struct {
 	isNamespace bool
 	labels      labels.Set
 	state       string
-	exemption   Result
+	exemption   trialResult
 	// whole is nil if there is only metadata.
 	whole func() (*unstructured.Unstructured, error)
 }
@@ -42,9 +42,9 @@ func newSubject(resource string, about gc.Object, object metav1.Object, optsIn b
 	return s
 }
 
-func (r *Rule) try(s subject) (Result, error) {
+func (r *Rule) try(s subject) (trialResult, error) {
 	inNamespace := func(pattern string) bool {
-		matches, _ := path.Match(pattern, s.namespace) // Compile has checked the pattern.
+		matches, _ := path.Match(pattern, s.namespace) // compile has checked the pattern.
 		return matches && s.namespace != ""
 	}
 	// Keeping harms no owner, so a rule that keeps takes any object.

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"context"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,76 +14,52 @@ type namespace struct {
 	labels        map[string]string
 }
 
-// noNamespace stands in for the namespace of cluster-scoped objects, and of all objects if namespaces are not watched.
+// noNamespace stands in for the namespace of cluster-scoped objects.
 var noNamespace = &namespace{}
 
-// Namespaces watches the namespaces for a Policy. While it is not synced, nothing in any namespace is deleted.
-type Namespaces struct {
-	cache *apicache.Cache[namespace]
-	// onRead and subscribers do not change once it runs.
-	onRead      func(apicache.Resource, metav1.Object)
-	subscribers []func(name string)
-}
-
-// NewNamespaces returns a watch that knows no namespace until it runs.
-func NewNamespaces(client *apicache.Client) *Namespaces {
-	n := &Namespaces{}
-	n.cache = apicache.New(client, apicache.Options[*metav1.PartialObjectMetadata, namespace]{
+func (p *Policy) watchNamespaces(client *apicache.Client) {
+	p.namespaces = apicache.New(client, apicache.Options[*metav1.PartialObjectMetadata, namespace]{
 		Resource: "namespaces",
 		Trim: func(resource apicache.Resource, meta *metav1.PartialObjectMetadata) *namespace {
-			if n.onRead != nil {
-				n.onRead(resource, meta)
-			}
+			p.Read(resource, meta) // It warns of bad keys.
 			return &namespace{keepsContents: keepsContents(meta), labels: meta.Labels}
 		},
 		OnChange: func(key apicache.Key, before, after *namespace) {
-			if after == nil || !n.cache.Synced() {
+			if after == nil || !p.namespaces.Synced() {
 				return
 			}
 			if before == nil || before.keepsContents != after.keepsContents || !maps.Equal(before.labels, after.labels) {
-				n.notify(key.Name)
+				p.notify(key.Name)
 			}
 		},
-		OnSynced: func() { n.notify(metav1.NamespaceAll) },
+		OnSynced: func() { p.notify(metav1.NamespaceAll) },
 	})
-	return n
+	p.Watches = append(p.Watches, p.namespaces)
 }
 
-// Run watches until ctx ends.
-func (n *Namespaces) Run(ctx context.Context) error {
-	n.cache.Run(ctx)
-	return nil
-}
-
-// Load lists the namespaces once, in place of Run.
-func (n *Namespaces) Load(ctx context.Context) error { return n.cache.Load(ctx) }
-
-// Healthy returns nil, since a watch has no worker to get stuck.
-func (*Namespaces) Healthy() error { return nil }
-
-// Ready returns an error before the first listing, and while the API server is out of reach.
-func (n *Namespaces) Ready() error { return n.cache.Ready() }
-
-// get returns nil for a namespace that is not known for sure. n may be nil.
-func (n *Namespaces) get(name string) *namespace {
+// namespace returns nil for one that is not known for sure.
+func (p *Policy) namespace(name string) *namespace {
 	switch {
-	case n == nil || name == "":
+	case name == "":
 		return noNamespace
-	case !n.cache.Synced():
+	case !p.namespaces.Synced():
 		return nil
 	}
-	return n.cache.Get(apicache.Key{Name: name})
+	return p.namespaces.Get(apicache.Key{Name: name})
 }
 
-// subscribe does nothing if n is nil. changed gets metav1.NamespaceAll after a new listing.
-func (n *Namespaces) subscribe(changed func(name string)) {
-	if n != nil {
-		n.subscribers = append(n.subscribers, changed)
-	}
+// OnChange has rejudge called for each of a cache's objects whose decision may have changed
+// without a change of its own. It must be called before the policy runs.
+func OnChange[T any](p *Policy, cache *apicache.Cache[T], rejudge func(apicache.Key)) {
+	p.subscribers = append(p.subscribers, func(namespace string) {
+		for _, key := range cache.KeysIn(namespace) {
+			rejudge(key)
+		}
+	})
 }
 
-func (n *Namespaces) notify(name string) {
-	for _, changed := range n.subscribers {
-		changed(name)
+func (p *Policy) notify(namespace string) {
+	for _, changed := range p.subscribers {
+		changed(namespace)
 	}
 }

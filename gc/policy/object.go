@@ -23,7 +23,7 @@ type Object struct {
 
 	optsOut, keepsContents, hasLease, podsHaveLease bool
 	// trials is nil if its resource has no rules.
-	trials *Trials
+	trials *trials
 }
 
 // Read returns what the policy needs of an object, and warns of its bad keys. The result holds on to none of its maps.
@@ -36,9 +36,9 @@ func (p *Policy) Read(resource apicache.Resource, meta metav1.Object) Object {
 		hasLease:      p.keys.hasLease(meta),
 	}
 	name := resource.GroupResource().String()
-	o.trials = p.rules.Try(name, o.Object, meta, o.OptsIn)
+	o.trials = p.rules.try(name, o.Object, meta, o.OptsIn)
 	problems := p.keys.problems(meta, isNamespace(resource))
-	if o.hasLease && p.canExpire != nil && !p.canExpire(name) {
+	if o.hasLease && !slices.Contains(p.expiring, name) {
 		problems = append(problems, "its lease cannot end, since expiry.resources lacks "+name)
 	}
 	// A Job's pods go with it, so what their template asks for counts too.

@@ -3,13 +3,11 @@
 package policy
 
 import (
-	"cmp"
 	"log/slog"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/internal/config"
 )
 
 // Decider is the feature that may delete an object.
@@ -59,45 +57,32 @@ func (d Decision) OverDefault(verdict gc.Verdict) gc.Verdict {
 	return verdict
 }
 
-// Options configure a Policy. Only Deleter is required.
-type Options struct {
-	// Deleter gives the protections, and sends the Events.
-	Deleter *gc.Deleter
-	// Namespaces is run by the caller. Without it, sweepd.io/keep-contents protects only the namespace itself.
-	Namespaces *Namespaces
-	Rules      RuleSet
-	// LeasePrefix is sweepd.io if empty.
-	LeasePrefix string
-	// CanExpire reports whether leases work for a resource. Without it, all are taken to.
-	CanExpire func(resource string) bool
-	Log       *slog.Logger
-}
-
 // Policy reads objects and decides on them. It is safe for concurrent use.
+// Until it runs or its Watches are loaded, it lets nothing in a namespace be deleted.
 type Policy struct {
-	deleter    *gc.Deleter
-	namespaces *Namespaces
-	rules      RuleSet
-	canExpire  func(string) bool
-	keys       keys
-	warner     *warner
+	Parts
+	deleter *gc.Deleter
+	rules   RuleSet
+	// expiring are the resources for which leases work.
+	expiring    []string
+	keys        keys
+	warner      *warner
+	namespaces  *apicache.Cache[namespace]
+	subscribers []func(namespace string)
 }
 
-// New returns a policy.
-func New(options Options) *Policy {
+// New returns a policy without calling the API server. An error is a *config.Error.
+func New(cfg config.Controller, client *apicache.Client, deleter *gc.Deleter, log *slog.Logger) (*Policy, error) {
+	rules, err := compile(cfg.Rules, cfg.ExcludeNamespaces)
+	if err != nil {
+		return nil, err
+	}
 	p := &Policy{
-		deleter:    options.Deleter,
-		namespaces: options.Namespaces,
-		rules:      options.Rules,
-		canExpire:  options.CanExpire,
-		keys:       newKeys(cmp.Or(options.LeasePrefix, ownPrefix)),
-		warner:     newWarner(options.Deleter, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
+		deleter: deleter, rules: rules, expiring: cfg.Expiry.Resources,
+		keys: newKeys(cfg.Expiry.AnnotationPrefix), warner: newWarner(deleter, log),
 	}
-	if p.namespaces != nil {
-		// Reading a namespace warns of its bad keys.
-		p.namespaces.onRead = func(resource apicache.Resource, meta metav1.Object) { p.Read(resource, meta) }
-	}
-	return p
+	p.watchNamespaces(client)
+	return p, nil
 }
 
 // Decide names the feature that may delete an object.
@@ -106,7 +91,7 @@ func (p *Policy) Decide(o Object) Decision {
 	if protection := p.deleter.Protection(o.Object); protection != "" {
 		return Decision{By: Nobody, Reason: protection}
 	}
-	namespace := p.namespaces.get(o.Namespace)
+	namespace := p.namespace(o.Namespace)
 	switch {
 	case namespace == nil:
 		return Decision{By: Nobody, Reason: ReasonNamespaceUnknown}
@@ -121,11 +106,11 @@ func (p *Policy) Decide(o Object) Decision {
 	case o.optsOut:
 		return Decision{By: Nobody, Reason: ReasonOptedOut}
 	}
-	switch first, result := o.trials.First(namespace.labels); {
+	switch first, result := o.trials.first(namespace.labels); {
 	case first == nil:
 		return Decision{By: Defaults}
 	case result == conditionFailed:
-		return Decision{By: Nobody, Reason: ReasonRuleError, Rule: first, Failure: o.trials.Failure(first)}
+		return Decision{By: Nobody, Reason: ReasonRuleError, Rule: first, Failure: o.trials.failures[first]}
 	case first.Keep:
 		return Decision{By: Rules, Reason: ReasonRuleKeep, Rule: first}
 	default:
@@ -135,16 +120,3 @@ func (p *Policy) Decide(o Object) Decision {
 
 // Rules returns the rules of each resource.
 func (p *Policy) Rules() RuleSet { return p.rules }
-
-// Synced reports whether the namespaces are known.
-func (p *Policy) Synced() bool { return p.namespaces == nil || p.namespaces.cache.Synced() }
-
-// OnChange has rejudge called for each of a cache's objects whose decision may have changed
-// without a change of its own. It must be called before the namespaces are watched.
-func OnChange[T any](p *Policy, cache *apicache.Cache[T], rejudge func(apicache.Key)) {
-	p.namespaces.subscribe(func(namespace string) {
-		for _, key := range cache.KeysIn(namespace) {
-			rejudge(key)
-		}
-	})
-}

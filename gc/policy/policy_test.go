@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"log/slog"
 	"strings"
 	"testing"
@@ -11,17 +12,25 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/apistub"
+	"github.com/sweepd/sweepd/test/program"
 )
 
 var jobs = apicache.Resource{
 	GroupVersionResource: schema.GroupVersionResource{Group: "batch", Resource: "jobs"}, APIVersion: "batch/v1", Kind: "Job",
 }
 
+func newPolicy(t *testing.T, expiry config.Expiry, client *apicache.Client, record func(gc.Event)) *Policy {
+	p, err := New(config.Controller{Expiry: expiry}, client, gc.NewDeleter(gc.Options{Record: record}), slog.New(slog.DiscardHandler))
+	program.Must(t, err)
+	return p
+}
+
 // metaWith reads KEY=VALUE as an annotation, and label:KEY=VALUE as a label.
 func metaWith(pairs string) metav1.ObjectMeta {
-	meta := metav1.ObjectMeta{Namespace: "default", Name: "a", UID: "a"}
+	meta := metav1.ObjectMeta{Name: "a", UID: "a"}
 	for pair := range strings.FieldsSeq(pairs) {
 		key, value, _ := strings.Cut(pair, "=")
 		if key, isLabel := strings.CutPrefix(key, "label:"); isLabel {
@@ -34,7 +43,7 @@ func metaWith(pairs string) metav1.ObjectMeta {
 }
 
 func TestWhatAnObjectSaysOfItselfWinsOverTheDefaults(t *testing.T) {
-	p := New(Options{Deleter: gc.NewDeleter(gc.Options{})})
+	p := newPolicy(t, config.Expiry{AnnotationPrefix: ownPrefix, Resources: []string{"jobs.batch"}}, nil, nil)
 	for pairs, want := range map[string]Decision{
 		"":                                       {By: Defaults},
 		"sweepd.io/collect=yes":                  {By: Defaults},
@@ -88,7 +97,7 @@ func TestBadKeysAreNamed(t *testing.T) {
 		{"example.com", "example.com/on-delete-jobs=a", "did you mean example.com/on-delete-job"},
 		{"example.com", "example.com/url=a example.com/team=b", ""},
 	} {
-		p := New(Options{Deleter: gc.NewDeleter(gc.Options{}), LeasePrefix: c.prefix, CanExpire: func(string) bool { return false }})
+		p := newPolicy(t, config.Expiry{AnnotationPrefix: cmp.Or(c.prefix, ownPrefix)}, nil, nil)
 		if got := p.Read(jobs, new(metaWith(c.pairs))).BadKeys; !strings.HasSuffix(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", c.pairs, got, c.want)
 		}
@@ -97,7 +106,7 @@ func TestBadKeysAreNamed(t *testing.T) {
 
 func TestOneEventNamesAllBadKeys(t *testing.T) {
 	var events []gc.Event
-	p := New(Options{Deleter: gc.NewDeleter(gc.Options{Record: func(e gc.Event) { events = append(events, e) }})})
+	p := newPolicy(t, config.DefaultController().Expiry, nil, func(e gc.Event) { events = append(events, e) })
 	for range 10 {
 		p.Read(jobs, new(metaWith("sweepd.io/kep=true label:sweepd.io/ttl=1h sweepd.io/collect=maybe")))
 	}
@@ -121,14 +130,13 @@ func TestANamespaceProtectsItsContentsAndAnUnknownOneToo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	namespaces, listed := NewNamespaces(client), make(chan string, 1)
-	p := New(Options{Deleter: gc.NewDeleter(gc.Options{}), Namespaces: namespaces})
-	namespaces.subscribe(func(name string) { listed <- name })
+	p, listed := newPolicy(t, config.DefaultController().Expiry, client, nil), make(chan string, 1)
+	p.subscribers = append(p.subscribers, func(name string) { listed <- name })
 	reasonIn := func(name string) string { return p.Decide(Object{Object: gc.Object{Namespace: name}}).Reason }
 	if got := reasonIn("default"); got != ReasonNamespaceUnknown {
 		t.Errorf("before the listing: got %q", got)
 	}
-	apistub.Run(t, namespaces.Run)
+	apistub.Run(t, p.Run)
 	<-listed
 	for name, want := range map[string]string{
 		"default": "", "kept": "", "vault": ReasonKeepContents, "slip": ReasonKeepContents, "new": ReasonNamespaceUnknown,

@@ -26,8 +26,8 @@ type Rule struct {
 // RuleSet holds the rules of each resource, in their order.
 type RuleSet map[string][]*Rule
 
-// Compile returns the rules of the settings, or a *config.Error.
-func Compile(rules []config.Rule, excludeNamespaces []string) (RuleSet, error) {
+// compile returns the rules of the settings, or a *config.Error.
+func compile(rules []config.Rule, excludeNamespaces []string) (RuleSet, error) {
 	if problems := slices.Concat(config.CheckRules(rules), CheckConditions(rules)); len(problems) > 0 {
 		return nil, &config.Error{Problems: problems}
 	}

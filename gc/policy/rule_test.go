@@ -14,8 +14,8 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// compile takes the fields of rules for Jobs, which are named r0, r1 and so on.
-func compile(t *testing.T, rules ...string) (RuleSet, error) {
+// compileJobRules takes the fields of rules for Jobs, which are named r0, r1 and so on.
+func compileJobRules(t *testing.T, rules ...string) (RuleSet, error) {
 	t.Helper()
 	text := "rules:\n"
 	for i, fields := range rules {
@@ -23,7 +23,7 @@ func compile(t *testing.T, rules ...string) (RuleSet, error) {
 	}
 	settings, err := config.Source[config.Controller]{Defaults: config.DefaultController}.Parse([]byte(text))
 	program.Must(t, err)
-	return Compile(settings.Rules, settings.ExcludeNamespaces)
+	return compile(settings.Rules, settings.ExcludeNamespaces)
 }
 
 func TestEachResultIsExplained(t *testing.T) {
@@ -49,13 +49,13 @@ func TestEachResultIsExplained(t *testing.T) {
 		{"ttl: 1h, when: object.kind", "", "not true or false"},
 		{`ttl: 1h, when: "` + costly + `"`, "", "cost limit exceeded"},
 	} {
-		set, err := compile(t, c.rule, "keep: true, all: true")
+		set, err := compileJobRules(t, c.rule, "keep: true, all: true")
 		program.Must(t, err)
 		var job batchv1.Job
 		program.Must(t, yaml.Unmarshal([]byte(c.job), &job))
-		trials, team := set.Try("jobs.batch", gc.Object{Kind: "Job", Namespace: "ci-1"}, &job, false), map[string]string{"team": "a"}
-		explained := trials.Explain(team)
-		first, _ := trials.First(team)
+		trials, team := set.try("jobs.batch", gc.Object{Kind: "Job", Namespace: "ci-1"}, &job, false), map[string]string{"team": "a"}
+		explained := trials.explain(team)
+		first, _ := trials.first(team)
 		ends := c.want == "matches" || strings.Contains(explained[0].Result, "condition failed")
 		if !strings.Contains(explained[0].Result, c.want) || (first.Name == "r0") != ends || explained[len(explained)-1].Rule != first.Name {
 			t.Errorf("%s on {%s}: %s decides, after %v", c.rule, c.job, first.Name, explained)
@@ -64,9 +64,9 @@ func TestEachResultIsExplained(t *testing.T) {
 }
 
 func TestAConditionMayMatchWhereOnlyMetadataIsKnown(t *testing.T) {
-	set, err := compile(t, "keep: true, when: object.spec.suspend")
+	set, err := compileJobRules(t, "keep: true, when: object.spec.suspend")
 	program.Must(t, err)
-	if r, result := set.Try("jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).First(nil); r == nil || result != mayMatch {
+	if r, result := set.try("jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).first(nil); r == nil || result != mayMatch {
 		t.Errorf("got %v, %d", r, result)
 	}
 }
@@ -80,7 +80,7 @@ func TestABadConditionIsRefused(t *testing.T) {
 		"object.kind.matches('(')": "invalid matches argument",
 		strings.Repeat("object.a || ", 400) + "true": "size exceeds limit",
 	} {
-		if _, err := compile(t, `ttl: 1h, when: "`+when+`"`); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := compileJobRules(t, `ttl: 1h, when: "`+when+`"`); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.40s: got %v, want %q", when, err, want)
 		}
 	}
@@ -88,7 +88,7 @@ func TestABadConditionIsRefused(t *testing.T) {
 
 func TestAVersionFollowsWhatARuleWouldDelete(t *testing.T) {
 	last := func(rules ...string) string {
-		set, err := compile(t, rules...)
+		set, err := compileJobRules(t, rules...)
 		program.Must(t, err)
 		return set["jobs.batch"][len(rules)-1].Version
 	}

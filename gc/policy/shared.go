@@ -22,12 +22,6 @@ type Shared struct {
 	QueueMetrics *queue.Metrics
 }
 
-// Watch is an apicache.Cache of any type.
-type Watch interface {
-	Run(context.Context)
-	Ready() error
-}
-
 // Worker is a queue or a loop.
 type Worker interface {
 	Run(context.Context)
@@ -36,16 +30,14 @@ type Worker interface {
 
 // Parts are what one feature runs. A feature that embeds them is a daemon.Service.
 type Parts struct {
-	Watches []Watch
+	Watches apicache.Group
 	Workers []Worker
 }
 
 // Run works until ctx ends, and returns once every part has stopped.
 func (p *Parts) Run(ctx context.Context) error {
 	var running sync.WaitGroup
-	for _, watch := range p.Watches {
-		running.Go(func() { watch.Run(ctx) })
-	}
+	running.Go(func() { p.Watches.Run(ctx) })
 	for _, worker := range p.Workers {
 		running.Go(func() { worker.Run(ctx) })
 	}
@@ -62,9 +54,4 @@ func (p *Parts) Healthy() (err error) {
 }
 
 // Ready returns an error before the first listings, and while the API server is out of reach.
-func (p *Parts) Ready() (err error) {
-	for _, watch := range p.Watches {
-		err = errors.Join(err, watch.Ready())
-	}
-	return err
-}
+func (p *Parts) Ready() error { return p.Watches.Ready() }

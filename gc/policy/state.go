@@ -33,7 +33,7 @@ func StateOf(object metav1.Object) (state string, since time.Time) {
 func IsFinished(state string) bool { return state != "" && state != config.StatePending }
 
 // exemption returns why a rule that deletes leaves an object to someone else, or matched if it does not.
-func exemption(object metav1.Object, state string) Result {
+func exemption(object metav1.Object, state string) trialResult {
 	switch whole := object.(type) {
 	case *batchv1.Job:
 		if whole.Spec.TTLSecondsAfterFinished != nil {

@@ -8,12 +8,12 @@ import (
 	"github.com/sweepd/sweepd/internal/clip"
 )
 
-// Result is what came of trying one rule on one object.
-type Result uint8
+// trialResult is what came of trying one rule on one object.
+type trialResult uint8
 
 // The first three results end the search for an object's rule.
 const (
-	matched Result = iota
+	matched trialResult = iota
 	// conditionFailed means that the condition gave an error, or cost too much.
 	conditionFailed
 	// mayMatch means that the rule needs more of the object than its metadata.
@@ -29,7 +29,7 @@ const (
 	conditionFalse
 )
 
-var explanations = map[Result]string{
+var explanations = map[trialResult]string{
 	matched:              "matches",
 	conditionFailed:      "its condition failed",
 	mayMatch:             "may match",
@@ -44,12 +44,12 @@ var explanations = map[Result]string{
 	conditionFalse:       "its condition is false",
 }
 
-// Trials are the results of a resource's rules on one version of an object. A namespace's
+// trials are the results of a resource's rules on one version of an object. A namespace's
 // labels can change without the object, so they are applied when the results are read.
-type Trials struct {
+type trials struct {
 	rules []*Rule
 	// results ends early if no later rule can be reached.
-	results []Result
+	results []trialResult
 	// failures holds the error of each rule that conditionFailed.
 	failures map[*Rule]string
 	// namespaced is false if namespaceSelector is already in the results.
@@ -62,13 +62,13 @@ type Trial struct {
 	Result string `json:"result"`
 }
 
-// Try returns nil if the resource has no rules. optsIn stands for includeManaged.
-func (s RuleSet) Try(resource string, about gc.Object, object metav1.Object, optsIn bool) *Trials {
+// try returns nil if the resource has no rules. optsIn stands for includeManaged.
+func (s RuleSet) try(resource string, about gc.Object, object metav1.Object, optsIn bool) *trials {
 	rules := s[resource]
 	if len(rules) == 0 {
 		return nil
 	}
-	t := &Trials{rules: rules, results: make([]Result, 0, len(rules)), namespaced: about.Namespace != ""}
+	t := &trials{rules: rules, results: make([]trialResult, 0, len(rules)), namespaced: about.Namespace != ""}
 	subject := newSubject(resource, about, object, optsIn)
 	for _, r := range rules {
 		result, err := r.try(subject)
@@ -86,29 +86,26 @@ func (s RuleSet) Try(resource string, about gc.Object, object metav1.Object, opt
 	return t
 }
 
-// First returns the first rule that matches, may match or failed, or nil. t may be nil.
-func (t *Trials) First(namespaceLabels map[string]string) (*Rule, Result) {
+// first returns the first rule that matches, may match or failed, or nil. t may be nil.
+func (t *trials) first(namespaceLabels map[string]string) (*Rule, trialResult) {
 	if t == nil {
 		return nil, mayMatch
 	}
 	for i, result := range t.results {
-		if result <= mayMatch && t.result(i, namespaceLabels) == result {
+		if result <= mayMatch && t.resultIn(i, namespaceLabels) == result {
 			return t.rules[i], result
 		}
 	}
 	return nil, mayMatch
 }
 
-// Failure returns the error of a rule that conditionFailed.
-func (t *Trials) Failure(r *Rule) string { return t.failures[r] }
-
-// Explain returns each rule's result, up to the one that First returns. t may be nil.
-func (t *Trials) Explain(namespaceLabels map[string]string) (trials []Trial) {
+// explain returns each rule's result, up to the one that first returns. t may be nil.
+func (t *trials) explain(namespaceLabels map[string]string) (explained []Trial) {
 	if t == nil {
 		return nil
 	}
 	for i := range t.results {
-		r, result := t.rules[i], t.result(i, namespaceLabels)
+		r, result := t.rules[i], t.resultIn(i, namespaceLabels)
 		trial := Trial{Rule: r.Name, Result: explanations[result]}
 		switch result {
 		case conditionFailed:
@@ -116,14 +113,14 @@ func (t *Trials) Explain(namespaceLabels map[string]string) (trials []Trial) {
 		case otherState:
 			trial.Result += ", " + r.State
 		}
-		if trials = append(trials, trial); result <= mayMatch {
+		if explained = append(explained, trial); result <= mayMatch {
 			break
 		}
 	}
-	return trials
+	return explained
 }
 
-func (t *Trials) result(i int, namespaceLabels map[string]string) Result {
+func (t *trials) resultIn(i int, namespaceLabels map[string]string) trialResult {
 	if t.namespaced && t.results[i] != otherNamespace && !t.rules[i].namespaceSelector.Matches(labels.Set(namespaceLabels)) {
 		return otherNamespaceLabels
 	}

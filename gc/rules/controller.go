@@ -4,8 +4,6 @@ package rules
 
 import (
 	"context"
-	"errors"
-	"sync"
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
@@ -16,8 +14,8 @@ const jobsResource, podsResource = "jobs.batch", "pods"
 
 // Controller applies the rules of each resource on their own, so that a broken resource holds up no other.
 type Controller struct {
+	policy.Parts
 	enforcers map[string]*enforcer
-	watches   apicache.Group
 }
 
 // New returns a controller, without calling the API server. The caller must call Run or Plan.
@@ -35,20 +33,13 @@ func New(cfg config.Controller, shared policy.Shared, metrics *Metrics) *Control
 		pods.followJobs(c.enforcers[jobsResource])
 	}
 	for _, e := range c.enforcers {
-		c.watches = c.watches.With(e.watches)
+		c.Watches = c.Watches.With(e.watches)
+		c.Workers = append(c.Workers, e, e.reaper)
+		if e.stamps != nil {
+			c.Workers = append(c.Workers, e.stamps)
+		}
 	}
 	return c
-}
-
-// Run works until ctx ends, and returns once all of its work has stopped.
-func (c *Controller) Run(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, e := range c.enforcers {
-		running.Go(func() { e.run(ctx) })
-	}
-	c.watches.Run(ctx)
-	return nil
 }
 
 // Plan lists once, in place of Run. It judges the objects of one resource, or of all if that is empty.
@@ -66,14 +57,3 @@ func (c *Controller) Plan(ctx context.Context, resource string) (findings []poli
 	}
 	return findings, err
 }
-
-// Healthy returns an error if a worker is stuck.
-func (c *Controller) Healthy() (err error) {
-	for _, e := range c.enforcers {
-		err = errors.Join(err, e.healthy())
-	}
-	return err
-}
-
-// Ready returns an error until each resource is listed, or known to be missing, broken or forbidden.
-func (c *Controller) Ready() error { return c.watches.Ready() }

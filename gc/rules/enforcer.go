@@ -2,7 +2,6 @@ package rules
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,30 +76,21 @@ func (e *enforcer) followJobs(jobs *enforcer) {
 	e.watches = append(e.watches, jobs.objects)
 }
 
-func (e *enforcer) run(ctx context.Context) {
-	var running sync.WaitGroup
+// Run asks the brake once all is listed, and from then on gives timers to the objects that come near their time.
+func (e *enforcer) Run(ctx context.Context) {
 	e.metrics.expose(e.rules)
 	defer e.metrics.forget(e.rules)
-	defer running.Wait()
-	running.Go(func() { e.reaper.Run(ctx) })
-	if e.stamps != nil {
-		running.Go(func() { e.stamps.Run(ctx) })
-	}
 	checked := func(ctx context.Context) (bool, error) { return e.checkBrake(ctx), nil }
 	if wait.PollUntilContextCancel(ctx, startPoll, true, checked) == nil {
 		wait.Until(e.rejudgeAll, e.horizon/2, ctx.Done())
 	}
 }
 
-func (e *enforcer) healthy() error {
-	if e.stamps == nil {
-		return e.reaper.Healthy()
-	}
-	return errors.Join(e.reaper.Healthy(), e.stamps.Healthy())
-}
+// Healthy returns nil, since Run makes no call that can hang.
+func (*enforcer) Healthy() error { return nil }
 
 // synced reports whether all that a verdict rests on is current.
-func (e *enforcer) synced() bool { return e.watches.Synced() && e.Policy.Synced() }
+func (e *enforcer) synced() bool { return e.watches.Synced() && e.Policy.Watches.Synced() }
 
 func (e *enforcer) client(key apicache.Key) metadata.ResourceInterface {
 	return e.Client.Metadata.Resource(e.objects.Resource().GroupVersionResource).Namespace(key.Namespace)

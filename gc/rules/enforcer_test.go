@@ -2,17 +2,14 @@ package rules
 
 import (
 	"fmt"
-	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
-	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/policy"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/test/apistub"
-	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/gctest"
 )
 
 const testTTL = time.Hour
@@ -24,15 +21,10 @@ func start(t *testing.T, horizon time.Duration, dueIn ...time.Duration) (*enforc
 		cluster.Create(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: %s, creationTimestamp: %q}}",
 			wait, time.Now().Add(wait-testTTL).Format(time.RFC3339)))
 	}
-	cfg := config.Controller{Rules: []config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}}
-	set, err := policy.Compile(cfg.Rules, nil)
-	program.Must(t, err)
-	log := slog.New(slog.DiscardHandler)
-	client, err := apicache.NewClient(cluster.Config(), log, apicache.NewMetrics(nil))
-	program.Must(t, err)
-	shared := policy.Shared{Client: client, Deleter: gc.NewDeleter(gc.Options{}), Log: log}
-	shared.Policy = policy.New(policy.Options{Deleter: shared.Deleter, Rules: set, Log: log})
-	c := New(cfg, shared, NewMetrics(nil))
+	cfg := config.DefaultController()
+	cfg.MaxRuleDeletePercent = 0
+	cfg.Rules = []config.Rule{{Name: "a", Resource: "configmaps", All: true, TTL: units.Duration(testTTL)}}
+	c := New(cfg, gctest.SharedFor(t, cfg, cluster.Config(), gc.Options{}), NewMetrics(nil))
 	c.enforcers["configmaps"].horizon = horizon
 	apistub.Run(t, c.Run)
 	return c.enforcers["configmaps"], cluster

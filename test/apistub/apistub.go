@@ -1,9 +1,10 @@
-// Package apistub serves a few objects as an API server would, for the examples and for tests
-// of a controller's own memory. It can list, watch, read and delete, and it knows no selectors.
+// Package apistub serves a few objects as an API server would, for quick tests of a controller.
+// It can list, watch, read and delete, and it selects only by namespace and name.
 // What a controller does to objects is tested on a real API server, under test/e2e.
 package apistub
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -55,23 +56,31 @@ func New(manifests ...string) *Server {
 		s.Create(manifest)
 	}
 	mux := http.NewServeMux()
+	var groups metav1.APIGroupList
 	for version, resources := range kinds {
 		root := "/api/v1"
 		if group, short, found := strings.Cut(version, "/"); found {
 			root = "/apis/" + version
-			mux.Handle("GET /apis/"+group, fixed(metav1.APIGroup{PreferredVersion: metav1.GroupVersionForDiscovery{Version: short}}))
+			only := metav1.GroupVersionForDiscovery{GroupVersion: version, Version: short}
+			served := metav1.APIGroup{Name: group, PreferredVersion: only, Versions: []metav1.GroupVersionForDiscovery{only}}
+			groups.Groups = append(groups.Groups, served)
+			mux.Handle("GET /apis/"+group, fixed(served))
 		}
-		mux.Handle("GET "+root, fixed(metav1.APIResourceList{APIResources: resources}))
+		mux.Handle("GET "+root, fixed(metav1.APIResourceList{GroupVersion: version, APIResources: resources}))
 		for _, resource := range resources {
 			kind := metav1.TypeMeta{APIVersion: version, Kind: resource.Kind}
-			one := root + "/" + resource.Name + "/{name}"
+			serveAll := func(w http.ResponseWriter, r *http.Request) { s.serveAll(w, r, kind) }
+			collection := root + "/" + resource.Name
+			mux.HandleFunc("GET "+collection, serveAll)
 			if resource.Namespaced {
-				one = root + "/namespaces/{namespace}/" + resource.Name + "/{name}"
+				collection = root + "/namespaces/{namespace}/" + resource.Name
+				mux.HandleFunc("GET "+collection, serveAll)
 			}
-			mux.HandleFunc("GET "+root+"/"+resource.Name, func(w http.ResponseWriter, r *http.Request) { s.serveAll(w, r, kind) })
-			mux.HandleFunc(one, func(w http.ResponseWriter, r *http.Request) { s.serveOne(w, r, kind) })
+			mux.HandleFunc(collection+"/{name}", func(w http.ResponseWriter, r *http.Request) { s.serveOne(w, r, kind) })
 		}
 	}
+	mux.Handle("GET /api", fixed(metav1.APIVersions{Versions: []string{"v1"}}))
+	mux.Handle("GET /apis", fixed(groups))
 	s.http = httptest.NewServer(mux)
 	return s
 }
@@ -126,9 +135,12 @@ func (s *Server) record(how watch.EventType, object *unstructured.Unstructured) 
 func (s *Server) find(r *http.Request, kind metav1.TypeMeta) (found []unstructured.Unstructured, version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	name := r.PathValue("name")
+	namespace := r.PathValue("namespace")
+	_, selected, _ := strings.Cut(r.URL.Query().Get("fieldSelector"), "metadata.name=")
+	name := cmp.Or(r.PathValue("name"), selected)
 	for _, object := range s.objects {
-		if object.GetKind() == kind.Kind && (name == "" || name == object.GetName()) {
+		inNamespace := namespace == "" || namespace == object.GetNamespace()
+		if object.GetKind() == kind.Kind && inNamespace && (name == "" || name == object.GetName()) {
 			found = append(found, *typed(object, wantedKind(r, kind)))
 		}
 	}

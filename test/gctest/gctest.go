@@ -10,14 +10,25 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// Shared returns the shared parts, with no rules and no watch of namespaces.
+// Shared returns the shared parts, with no rules, and with leases for ConfigMaps. The policy knows the namespaces that exist now.
 func Shared(t *testing.T, api *rest.Config, options gc.Options) policy.Shared {
+	cfg := config.DefaultController()
+	cfg.Expiry.Resources = []string{"configmaps"}
+	return SharedFor(t, cfg, api, options)
+}
+
+// SharedFor is Shared with the policy of those settings.
+func SharedFor(t *testing.T, cfg config.Controller, api *rest.Config, options gc.Options) policy.Shared {
 	log := slog.New(slog.DiscardHandler)
 	client, err := apicache.NewClient(api, log, apicache.NewMetrics(nil))
 	program.Must(t, err)
-	deleter := gc.NewDeleter(options)
-	return policy.Shared{Client: client, Deleter: deleter, Policy: policy.New(policy.Options{Deleter: deleter, Log: log}), Log: log}
+	shared := policy.Shared{Client: client, Deleter: gc.NewDeleter(options), Log: log}
+	shared.Policy, err = policy.New(cfg, client, shared.Deleter, log)
+	program.Must(t, err)
+	program.Must(t, shared.Policy.Watches.Load(t.Context()))
+	return shared
 }

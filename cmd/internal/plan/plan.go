@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
-	gcplan "github.com/sweepd/sweepd/gc/plan"
+	"github.com/sweepd/sweepd/gc/controller"
 )
 
 // Flags adds a program's own flags to a command. Once they are parsed, the result finds the Target.
-type Flags func(*cobra.Command) func(context.Context) (gcplan.Target, error)
+type Flags func(*cobra.Command) func(context.Context) (controller.Target, error)
 
 // Command returns plan. program is the name by which users call the program.
 func Command(program string, flags Flags) *cobra.Command {
@@ -30,14 +30,14 @@ func Command(program string, flags Flags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		plan, err := gcplan.Make(command.Context(), target)
+		plan, err := controller.MakePlan(command.Context(), target)
 		switch {
 		case plan == nil:
 			return err
 		case *output == cli.JSONOutput:
 			return errors.Join(err, cli.WriteJSON(command.OutOrStdout(), plan))
 		}
-		return errors.Join(err, plan.WriteTable(command.OutOrStdout()))
+		return errors.Join(err, writePlan(command.OutOrStdout(), plan))
 	}
 	return command
 }
@@ -60,14 +60,14 @@ func WhyCommand(program string, flags Flags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		answer, err := gcplan.Why(command.Context(), target, parts[0], parts[1])
+		answer, err := controller.Why(command.Context(), target, parts[0], parts[1])
 		switch {
 		case err != nil:
 			return err
 		case *output == cli.JSONOutput:
 			return cli.WriteJSON(command.OutOrStdout(), answer)
 		}
-		return answer.WriteTable(command.OutOrStdout())
+		return writeAnswer(command.OutOrStdout(), answer)
 	}
 	return command
 }

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/sweepd/sweepd/gc/plan"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -125,7 +125,7 @@ func (w world) controller(args ...string) string {
 	return program.Run(w, program.Build(w, "cmd/sweepd-controller"), args...)
 }
 
-func (w world) parsePlan(output string) (p plan.Plan) {
+func (w world) parsePlan(output string) (p controller.Plan) {
 	w.Helper()
 	program.Must(w, json.Unmarshal([]byte(output), &p))
 	return p

@@ -21,7 +21,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/controller"
-	"github.com/sweepd/sweepd/gc/plan"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/batch"
 	"github.com/sweepd/sweepd/test/program"
@@ -110,7 +109,7 @@ func (r round) check(w world) (deleters []string) {
 	program.Must(w, err)
 
 	before := r.present(w)
-	planned, err := plan.Make(w.Context(), plan.Target{API: batch.Config(w), Settings: settings})
+	planned, err := controller.MakePlan(w.Context(), controller.Target{API: batch.Config(w), Settings: settings})
 	program.Must(w, err)
 	if diff := cmp.Diff(before, r.present(w)); diff != "" {
 		w.Errorf("the plan deleted something:\n%s", diff)
@@ -153,7 +152,7 @@ func runUntil(w world, settings config.Controller, count int) map[string]string 
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { _ = built.Namespaces.Run(ctx) })
+	running.Go(func() { _ = built.Policy.Run(ctx) })
 	for _, feature := range built.Controllers {
 		running.Go(func() { _ = feature.Run(ctx) })
 	}

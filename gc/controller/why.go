@@ -1,4 +1,4 @@
-package plan
+package controller
 
 import (
 	"cmp"
@@ -17,7 +17,6 @@ import (
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
-	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
@@ -39,11 +38,11 @@ type Answer struct {
 
 // Why judges one object. Its type is written as for kubectl.
 func Why(ctx context.Context, target Target, typeName, name string) (Answer, error) {
-	client, err := apicache.NewClient(target.API, nil, nil)
+	built, err := target.load(ctx)
 	if err != nil {
 		return Answer{}, err
 	}
-	resource, err := resolve(ctx, client, typeName)
+	resource, err := resolve(ctx, built.Client, typeName)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -53,19 +52,15 @@ func Why(ctx context.Context, target Target, typeName, name string) (Answer, err
 	}
 	// The controller's own account may list what it watches, but not get it.
 	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
-	found, err := client.Metadata.Resource(resource.GroupVersionResource).Namespace(about.Namespace).List(ctx, byName)
+	found, err := built.Client.Metadata.Resource(resource.GroupVersionResource).Namespace(about.Namespace).List(ctx, byName)
 	if err != nil {
 		return Answer{}, err
 	}
 	if len(found.Items) == 0 {
-		return whyGone(ctx, client, about)
+		return whyGone(ctx, built.Client, about)
 	}
 
-	built, err := build(ctx, target)
-	if err != nil {
-		return Answer{}, err
-	}
-	findings, err := judge(ctx, built, resource.GroupResource().String())
+	findings, err := built.judge(ctx, resource.GroupResource().String())
 	if err != nil {
 		return Answer{}, err
 	}
@@ -92,7 +87,7 @@ func resolve(ctx context.Context, client *apicache.Client, typeName string) (api
 }
 
 func whyGone(ctx context.Context, client *apicache.Client, about gc.Object) (Answer, error) {
-	selector := fields.Set{"source": controller.EventSource, "involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
+	selector := fields.Set{"source": EventSource, "involvedObject.kind": about.Kind, "involvedObject.name": about.Name}
 	list, err := client.Typed.CoreV1().Events(cmp.Or(about.Namespace, metav1.NamespaceDefault)).
 		List(ctx, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/internal/clip"
 )
 
@@ -54,16 +55,16 @@ var meanings = map[string]string{
 	"node_exists":        "its Node exists",
 	"no_node_name":       "it names no Node",
 	"sweep_refused":      "too many objects look stale",
-	reasonNotCovered:     "no rule, lease or setting applies to it",
+	"not_covered":        "no rule, lease or setting applies to it",
 }
 
-func (p *Plan) WriteTable(out io.Writer) error {
+func writePlan(out io.Writer, p *controller.Plan) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(p.Delete)+len(p.Wait) > 0 {
 		fmt.Fprintln(table, "ACTION\tKIND\tNAME\tDUE\tBY")
-		for _, items := range [][]Item{p.Delete, p.Wait[:min(len(p.Wait), maxWaiting)]} {
+		for _, items := range [][]controller.Item{p.Delete, p.Wait[:min(len(p.Wait), maxWaiting)]} {
 			for _, item := range items {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", item.action(), item.Kind, item.name(), when(item.Due, p.At), item.By)
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", action(item), item.Kind, name(item), when(item.Due, p.At), item.By)
 			}
 		}
 		if more := len(p.Wait) - maxWaiting; more > 0 {
@@ -93,20 +94,20 @@ func (p *Plan) WriteTable(out io.Writer) error {
 	return table.Flush()
 }
 
-func (a Answer) WriteTable(out io.Writer) error {
+func writeAnswer(out io.Writer, a controller.Answer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	subject, due := a.Kind+" "+a.name(), when(a.Due, time.Now())
+	subject, due := a.Kind+" "+name(a.Item), when(a.Due, time.Now())
 	switch a.Action {
-	case Gone:
+	case controller.Gone:
 		fmt.Fprintf(table, "%s was deleted at %s.\nEvent:\t%s\n", subject, due, clip.Name(a.Reason))
-	case Delete:
+	case controller.Delete:
 		if !a.Due.IsZero() {
 			due = "since " + due
 		}
 		fmt.Fprintf(table, "%s is due %s.\n", subject, due)
-	case Wait:
+	case controller.Wait:
 		fmt.Fprintf(table, "%s is not due yet: it goes at %s.\n", subject, due)
-	case Keep:
+	case controller.Keep:
 		fmt.Fprintf(table, "%s stays: %s.\n", subject, cmp.Or(meanings[a.Reason], a.Reason))
 	}
 	if a.By != "" {
@@ -127,11 +128,11 @@ func (a Answer) WriteTable(out io.Writer) error {
 	return table.Flush()
 }
 
-func (i Item) name() string {
+func name(i controller.Item) string {
 	return clip.Name(gc.Object{Namespace: i.Namespace, Name: i.Name}.String())
 }
 
-func (i Item) action() string {
+func action(i controller.Item) string {
 	if i.DryRun {
 		return string(i.Action) + " (dry run)"
 	}

@@ -1,13 +1,15 @@
-// Package plan has the commands plan and why, which sweepd-controller and kubectl sweepd both offer.
-// They build the real controllers as a dry run, have them list once, and print their verdicts.
-package plan
+package controller
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/sweepd/sweepd/gc/policy"
@@ -69,13 +71,14 @@ type Plan struct {
 	ExcludeNamespaces []string `json:"excludeNamespaces"`
 }
 
-// Make returns the plan. With an error, it also returns the plan for the resources that could be read, if there is one.
-func Make(ctx context.Context, target Target) (*Plan, error) {
-	built, err := build(ctx, target)
+// MakePlan builds the real features as a dry run, has them list once, and returns their verdicts.
+// With an error, it also returns the plan for the resources that could be read, if there is one.
+func MakePlan(ctx context.Context, target Target) (*Plan, error) {
+	built, err := target.load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	findings, err := judge(ctx, built, "")
+	findings, err := built.judge(ctx, "")
 	p := &Plan{At: time.Now(), Delete: []Item{}, Wait: []Item{}, Keep: []Stay{}, ExcludeNamespaces: target.Settings.ExcludeNamespaces}
 	stays := map[Stay]int{}
 	for _, finding := range findings {
@@ -127,4 +130,51 @@ func itemOf(finding policy.Finding, dryRun bool) Item {
 	}
 	item.DryRun = item.Action != Keep && (dryRun || finding.DryRun)
 	return item
+}
+
+// load returns features that can change nothing, with the policy loaded.
+func (t Target) load(ctx context.Context) (*Features, error) {
+	program, err := NewProgram(t.API, t.ControllerNamespace, slog.New(slog.DiscardHandler), nil)
+	if err != nil {
+		return nil, err
+	}
+	t.Settings.DryRun = true
+	built, err := program.Build(t.Settings, nil)
+	if err != nil {
+		return nil, err
+	}
+	return built, built.Policy.Watches.Load(ctx)
+}
+
+// judge returns, for each object, the finding that counts.
+func (f *Features) judge(ctx context.Context, resource string) (map[types.UID]*policy.Finding, error) {
+	findings, failures := make([][]policy.Finding, len(f.Controllers)), make([]error, len(f.Controllers))
+	var judging sync.WaitGroup
+	for i, feature := range f.Controllers {
+		judging.Go(func() { findings[i], failures[i] = feature.Plan(ctx, resource) })
+	}
+	judging.Wait()
+	best := map[types.UID]*policy.Finding{}
+	for _, ofController := range findings {
+		for i := range ofController {
+			finding := &ofController[i]
+			if other := best[finding.Object.UID]; other == nil || takesPrecedence(finding, other) {
+				best[finding.Object.UID] = finding
+			}
+		}
+	}
+	return best, errors.Join(failures...)
+}
+
+// takesPrecedence prefers the earliest deletion, and then the feature that decides.
+func takesPrecedence(a, b *policy.Finding) bool {
+	switch dueA, dueB := a.Verdict.Due, b.Verdict.Due; {
+	case a.Verdict.Delete != b.Verdict.Delete:
+		return a.Verdict.Delete
+	case dueA.IsZero() != dueB.IsZero():
+		return dueB.IsZero()
+	case !dueA.Equal(dueB):
+		return dueA.Before(dueB)
+	}
+	return a.By != "" && b.By == ""
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/apistub"
 	"github.com/sweepd/sweepd/test/program"
@@ -22,24 +23,20 @@ func TestTheVerdictOnARetryIsInWords(t *testing.T) {
 	}
 	settings := config.DefaultController()
 	settings.FinishedJobs = config.Finished{}
-	built, err := build(t.Context(), Target{API: cluster.Config(), Settings: settings})
-	program.Must(t, err)
-	findings, err := judge(t.Context(), built, "jobs.batch")
-	program.Must(t, err)
+	target := controller.Target{API: cluster.Config(), Settings: settings, Namespace: "default"}
 
 	want := map[string]string{
 		"backup-29455384-r1": "stays: its outcome is not yet recorded on its CronJob.",
 		"backup-29455383-r1": "stays: it is within its CronJob's history limit.",
 		"backup-29455382-r1": "is due now.",
 	}
-	if len(findings) != len(want) {
-		t.Fatalf("got %d findings, want %d", len(findings), len(want))
-	}
-	for _, finding := range findings {
+	for job, verdict := range want {
+		answer, err := controller.Why(t.Context(), target, "job", job)
+		program.Must(t, err)
 		var out strings.Builder
-		program.Must(t, Answer{Item: itemOf(*finding, false)}.WriteTable(&out))
-		if name := finding.Object.Name; !strings.Contains(out.String(), want[name]) {
-			t.Errorf("%s: no %q in:\n%s", name, want[name], &out)
+		program.Must(t, writeAnswer(&out, answer))
+		if !strings.Contains(out.String(), verdict) {
+			t.Errorf("%s: no %q in:\n%s", job, verdict, &out)
 		}
 	}
 }
