@@ -14,6 +14,7 @@ import (
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
+	"github.com/sweepd/sweepd/rotator"
 )
 
 // LogAPI says where the agent answers the log API. Without an IP it does not.
@@ -67,7 +68,8 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	}
 
 	logs := lognode.New(settings, s.Name, records, in.runtime)
-	logs.ArchiveTTL, logs.Rates = in.ttl, s.rates
+	logs.ArchiveTTL = in.ttl
+	logs.Rates = func() map[logdir.Container]lognode.Watched { return watched(s.rotator.Load().Status().Containers) }
 	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: logs.Files.Logs, Archive: logs.Files.Archive, Storage: in.runtime.Storage})
 	endpoint, err := lognode.NewEndpoint(lognode.EndpointOptions{
 		Node: logs, MaxStreams: s.logAPI.MaxStreams, Log: s.log, Examine: s.findings, MeasureDisk: meter.Measure,
@@ -80,12 +82,15 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	endpoint.Run(ctx, netip.AddrPortFrom(s.logAPI.IP, s.logAPI.Port), s.api.AnnotateReport)
 }
 
-func (s *service) rates() map[logdir.Container]lognode.Rate {
-	rates := map[logdir.Container]lognode.Rate{}
-	for _, c := range s.rotator.Load().Status().Containers {
-		rates[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Rate{BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud}
+func watched(containers []rotator.ContainerStatus) map[logdir.Container]lognode.Watched {
+	all := map[logdir.Container]lognode.Watched{}
+	for _, c := range containers {
+		all[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Watched{
+			LimitBytes: c.LimitBytes, BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud,
+			Readers: lognode.Readers{Count: c.Readers, Lagging: c.Lagging},
+		}
 	}
-	return rates
+	return all
 }
 
 func (n *Node) findings(ctx context.Context) (findings []logapi.Finding, err error) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	lognode "github.com/sweepd/sweepd/logapi/node"
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator"
 )
 
@@ -47,7 +48,7 @@ func (s *service) serveStatus(ctx context.Context) {
 }
 
 // askAgent returns nil if no agent answers.
-func askAgent(logsDir string) map[lognode.Name]lognode.Watched {
+func askAgent(logsDir string) map[logdir.Container]lognode.Watched {
 	connection, err := net.DialUnix("unix", nil, statusAddress(logsDir))
 	if err != nil {
 		return nil
@@ -58,12 +59,7 @@ func askAgent(logsDir string) map[lognode.Name]lognode.Watched {
 	if !isTrusted(connection) || json.NewDecoder(connection).Decode(&containers) != nil {
 		return nil
 	}
-	watched := map[lognode.Name]lognode.Watched{}
-	for _, c := range containers {
-		name := lognode.Name{Namespace: c.Pod.Namespace, Pod: c.Pod.Name, Container: c.Name}
-		watched[name] = lognode.Watched{LimitBytes: c.LimitBytes, Readers: lognode.Readers{Count: c.Readers, Lagging: c.Lagging}, Loud: c.Loud}
-	}
-	return watched
+	return watched(containers)
 }
 
 // isTrusted reports whether the other end is root or this user. An abstract socket has no permissions of its own.

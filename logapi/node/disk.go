@@ -56,15 +56,8 @@ func (m *DiskMeter) Measure(ctx context.Context) (logapi.Disk, error) {
 func (n Inventory) logBytes() (total int64, err error) {
 	containers, failures := n.containers()
 	for _, container := range containers {
-		present, presentErr := n.Logs.Runs(container.Dir())
-		for _, run := range present {
-			total += run.Size()
-		}
-		archived, archivedErr := n.Archive.Runs(container)
-		for _, run := range archived {
-			total += run.Own().Size()
-		}
-		failures = errors.Join(failures, presentErr, archivedErr)
+		row, err := n.usage(container)
+		total, failures = total+row.DiskBytes, errors.Join(failures, err)
 	}
 	return total, failures
 }

@@ -24,12 +24,6 @@ type Records interface {
 	Load(podinfo.Key) (podinfo.Pod, error)
 }
 
-// Rate is how fast a container writes.
-type Rate struct {
-	BytesPerSecond int64
-	Loud           bool
-}
-
 // Node is a logapi.Source.
 type Node struct {
 	Name    string
@@ -40,7 +34,7 @@ type Node struct {
 	// Exited tells whether a run is over.
 	Exited func(context.Context, history.Run) bool
 	// Rates covers the running containers. It may be nil.
-	Rates func() map[logdir.Container]Rate
+	Rates func() map[logdir.Container]Watched
 	// Limits bound what reading costs. They may be zero.
 	Limits history.Limits
 }
@@ -62,7 +56,7 @@ func (n Node) EachPod(ctx context.Context, selection logapi.Selection, visit fun
 	if n.ArchiveTTL == 0 {
 		summary.WithoutArchive = 1
 	}
-	var rates map[logdir.Container]Rate
+	var rates map[logdir.Container]Watched
 	if n.Rates != nil {
 		rates = n.Rates()
 	}
@@ -113,7 +107,7 @@ func (n Node) keys(selection logapi.Selection) ([]podinfo.Key, error) {
 }
 
 // describe returns nil for a pod that does not match, or has nothing to show. With an error comes what could be read.
-func (n Node) describe(key podinfo.Key, matches func(podinfo.Pod) bool, rates map[logdir.Container]Rate) (*logapi.Pod, error) {
+func (n Node) describe(key podinfo.Key, matches func(podinfo.Pod) bool, rates map[logdir.Container]Watched) (*logapi.Pod, error) {
 	info, recordErr := n.Records.Load(key)
 	if recordErr = logdir.IgnoreGone(recordErr); !matches(info) {
 		return nil, recordErr

@@ -11,6 +11,7 @@ import (
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/history"
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
@@ -60,9 +61,6 @@ type Readers struct {
 	Lagging bool `json:"lagging"`
 }
 
-// Name is a container's, as the agent's metrics give it.
-type Name struct{ Namespace, Pod, Container string }
-
 // Totals are the node's.
 type Totals struct {
 	Containers      int   `json:"containers"`
@@ -84,9 +82,10 @@ type Known struct {
 // Watched is what a running agent says of a container.
 type Watched struct {
 	// LimitBytes is the limit that it applies to the live file.
-	LimitBytes int64
-	Readers    Readers
-	Loud       bool
+	LimitBytes     int64
+	BytesPerSecond int64
+	Readers        Readers
+	Loud           bool
 }
 
 // Inventory is what to look at.
@@ -96,7 +95,7 @@ type Inventory struct {
 	Policy  func(namespace string) limits.Policy
 	Budget  int64
 	Known   map[logdir.Container]Known
-	Watched map[Name]Watched
+	Watched map[logdir.Container]Watched
 	// Storage asks the runtime.
 	Storage func(context.Context) (cri.Storage, error)
 }
@@ -146,18 +145,13 @@ func (n Inventory) containers() (all []logdir.Container, err error) {
 	return all, errors.Join(presentErr, archivedErr)
 }
 
-func (n Inventory) describe(container logdir.Container) (Container, error) {
-	known := n.Known[container]
-	applied, _ := n.Policy(container.Pod.Namespace).For(known.Annotations, container.Name)
-	row := Container{
-		Namespace: container.Pod.Namespace, Pod: container.Pod.Name, PodUID: container.Pod.UID, Name: container.Name,
-		State: cmp.Or(known.State, "unknown"), LimitBytes: applied.MaxSize,
-	}
+// usage counts a container's files without opening one. A file that is linked into the archive counts once.
+func (n Inventory) usage(container logdir.Container) (Container, error) {
+	row := Container{Namespace: container.Pod.Namespace, Pod: container.Pod.Name, PodUID: container.Pod.UID, Name: container.Name}
 	present, presentErr := n.Logs.Runs(container.Dir())
 	for _, run := range present {
 		row.Files += len(run.Files())
 		row.DiskBytes += run.Size()
-		row.reachBack(n.Logs, container.Dir(), run)
 		row.livePath, row.LiveBytes = container.Dir()+"/"+run.Name, 0
 		if run.Live != nil {
 			row.LiveBytes = run.Live.Size
@@ -165,33 +159,32 @@ func (n Inventory) describe(container logdir.Container) (Container, error) {
 	}
 	archived, archivedErr := n.Archive.Runs(container)
 	for _, run := range archived {
-		row.reachBack(n.Archive.Root, run.Dir, run.Run)
 		row.Files += len(run.Own().Files())
 		row.ArchiveBytes += run.Own().Size()
 	}
 	row.DiskBytes += row.ArchiveBytes
-	if len(present) == 0 {
+	return row, errors.Join(presentErr, archivedErr)
+}
+
+func (n Inventory) describe(container logdir.Container) (Container, error) {
+	row, err := n.usage(container)
+	known := n.Known[container]
+	applied, _ := n.Policy(container.Pod.Namespace).For(known.Annotations, container.Name)
+	row.State, row.LimitBytes = cmp.Or(known.State, "unknown"), applied.MaxSize
+	if row.livePath == "" {
 		row.State = "archived"
-	} else if watched, told := n.Watched[Name{row.Namespace, row.Pod, row.Name}]; told {
+	} else if watched, told := n.Watched[container]; told {
 		row.Readers, row.Loud = &watched.Readers, watched.Loud
 		// The sandbox has only the annotations that the pod started with.
 		row.LimitBytes = cmp.Or(watched.LimitBytes, row.LimitBytes)
 	}
-	return row, errors.Join(presentErr, archivedErr)
-}
-
-func (c *Container) reachBack(root logdir.Root, path string, run logdir.Run) {
-	dir, err := root.Open(path)
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	run.Rotated = dir.Order(run.Rotated)
-	if files := run.Files(); len(files) > 0 && files[0].Size > 0 {
-		if start := dir.Start(files[0]).UTC(); c.Oldest.IsZero() || start.Before(c.Oldest) {
-			c.Oldest = start
+	runs, _ := history.Node{Logs: n.Logs, Archive: n.Archive}.Stocks(container) // usage has the same error.
+	for _, run := range runs {
+		if !run.Oldest.IsZero() && (row.Oldest.IsZero() || run.Oldest.Before(row.Oldest)) {
+			row.Oldest = run.Oldest
 		}
 	}
+	return row, err
 }
 
 func (n Inventory) measureRates(ctx context.Context, rows []Container) {

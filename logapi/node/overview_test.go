@@ -57,7 +57,7 @@ func testTake(t *testing.T) {
 			{Pod: cri.Pod{Namespace: "a", Name: "big", UID: "1"}, Name: "app"}:  {State: "exited"},
 			{Pod: cri.Pod{Namespace: "c", Name: "loud", UID: "3"}, Name: "app"}: {State: "running", Annotations: map[string]string{"sweepd.io/log-max-size": "1Mi"}},
 		},
-		Watched: map[Name]Watched{{"c", "loud", "app"}: {LimitBytes: 512 << 10, Loud: true}},
+		Watched: map[logdir.Container]Watched{{Pod: cri.Pod{Namespace: "c", Name: "loud", UID: "3"}, Name: "app"}: {LimitBytes: 512 << 10, Loud: true}},
 		Storage: func(context.Context) (cri.Storage, error) {
 			return cri.Storage{ImageBytes: 2048, ImageDir: top, WritableBytes: 100, WritableDir: top}, nil
 		},
