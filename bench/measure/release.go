@@ -15,7 +15,9 @@ type build struct {
 	name    string
 	install func()
 	cpu     time.Duration
-	largest float64
+	// compressed is what its archives hold, in bytes.
+	compressed int64
+	largest    float64
 }
 
 func releasedSource(t program.T) string {
@@ -40,7 +42,7 @@ func benchRelease(t program.T) {
 	ours := &build{name: "this tree", install: func() { chart.Install(t, "{}") }}
 	released := &build{name: program.LastRelease, install: func() { chart.InstallReleased(t, source, "{}") }}
 
-	table("Agent", "CPU s", "Peak resident", "Largest file / limit", "Lines, all found")
+	table("Agent", "CPU s", "CPU s per GiB compressed", "Compression", "Peak resident", "Largest file / limit", "Lines, all found")
 	// They take turns to go first, so that a drift of the machine's speed falls on both.
 	first, second := released, ours
 	for run := range runCount(t, 2) {
@@ -50,10 +52,13 @@ func benchRelease(t program.T) {
 	}
 	fmt.Println()
 	atMost("largest file over the limit", ours.largest, 1)
-	atMost("CPU over "+released.name+"'s", ours.cpu.Seconds()/released.cpu.Seconds(), 1)
+	atMost("CPU per GiB compressed, over "+released.name+"'s", ours.cpuPerByte()/released.cpuPerByte(), 1)
 }
 
-// run counts the agent's CPU from the first line until every rotated file is compressed. It fails if a line is lost.
+// cpuPerByte is fair to a build that has left a file plain, as for a reader.
+func (b *build) cpuPerByte() float64 { return b.cpu.Seconds() / float64(b.compressed) }
+
+// run counts the agent's CPU from the first line until the last rotated file has had time to be compressed. It fails if a line is lost.
 func (b *build) run(t program.T, name string, span time.Duration) {
 	b.install()
 	defer chart.Uninstall(t)
@@ -64,17 +69,19 @@ func (b *build) run(t program.T, name string, span time.Duration) {
 
 	before := program.UsageOf(t, pid)
 	cluster.Release(t, loads...)
-	printed := 0
 	for _, load := range loads {
-		printed += load.Printed(t)
+		load.Printed(t)
 	}
-	cluster.AwaitCompressed(t, loads...)
+	time.Sleep(12 * time.Second) // For the delay before it compresses.
 	after := program.UsageOf(t, pid)
+	stock := takeStock(t, loads...)
 
 	largest, _ := lines.Ratios(limit, cluster.WholeFiles(t, lines.Read, loads...))
 	cpu := after.CPU - before.CPU
 	b.cpu += cpu
+	b.compressed += stock.compressed
 	b.largest = max(b.largest, largest)
-	row(b.name, fmt.Sprintf("%.2f", cpu.Seconds()), fmt.Sprintf("%.1f MiB", mib(after.PeakResident)), fmt.Sprintf("%.2f", largest), fmt.Sprint(printed))
+	row(b.name, fmt.Sprintf("%.2f", cpu.Seconds()), fmt.Sprintf("%.1f", stock.perGiB(cpu)), fmt.Sprintf("%.1f:1", stock.ratio()),
+		fmt.Sprintf("%.1f MiB", mib(after.PeakResident)), fmt.Sprintf("%.2f", largest), fmt.Sprint(stock.printed))
 	removeLoads(t, loads)
 }
