@@ -15,6 +15,7 @@ import (
 func main() {
 	rate := flag.Float64("rate", 0, "MiB a second, as written to disk; 0 is as fast as the pipe takes it")
 	perSecond := flag.Float64("per-second", 0, "lines a second, in place of -rate")
+	every := flag.Duration("every", 10*time.Millisecond, "the time between two writes, with -rate")
 	duration := flag.Duration("for", 0, "stop printing after this long")
 	limit := flag.Int("lines", -1, "stop printing after this many lines")
 	early := flag.Int("early", 0, "print this many lines before the start, for readers to attach to")
@@ -43,7 +44,7 @@ func main() {
 		}
 		return *rate == 0 || float64(written) < *rate*(1<<20)*elapsed.Seconds()
 	}
-	pause := 10 * time.Millisecond
+	pause := *every
 	if *perSecond > 0 {
 		pause = time.Duration(float64(time.Second) / *perSecond)
 	}

@@ -49,7 +49,7 @@ func benchReaders(t program.T) {
 		}
 	}
 
-	runTrials(t, "the kubelet alone", alone, "")
+	runTrials(t, "kubelet", alone, "")
 	var kubeletCounted float64
 	if len(beside) > 0 {
 		agent := startReadersAgent(t)
@@ -91,19 +91,26 @@ func runTrials(t program.T, rotator string, trials []*trial, agentURL string) {
 	}
 	// The wait for a late scan takes no CPU, so it had best fall while other trials run.
 	slices.SortStableFunc(trials, func(a, b *trial) int { return cmp.Compare(b.scanInterval(), a.scanInterval()) })
+	// The agent expects the node's collectors to find each new container, and these read one each. So the containers come first.
+	var loads []cluster.Load
+	for i, one := range trials {
+		loads = append(loads, one.load(fmt.Sprint(rotator, "-", one.name(), "-", i)))
+	}
+	cluster.StartLoads(t, loads...)
+
 	capacity := int64(750 * runtime.NumCPU())
 	millicores := semaphore.NewWeighted(capacity)
 	start, cpuBefore := time.Now(), clusterCPU(t)
 	var running sync.WaitGroup
 	var failed atomic.Bool
-	for _, one := range trials {
+	for i, one := range trials {
 		share := min(one.millicores(), capacity)
 		program.Must(t, millicores.Acquire(context.Background(), share))
 		running.Go(func() {
 			release := sync.OnceFunc(func() { millicores.Release(share) })
 			defer release()
 			// A T of its own ends the trial's pod and processes with it.
-			if !program.Standalone(func(t program.T) { one.run(t, agentURL, release) }) {
+			if !program.Standalone(func(t program.T) { one.run(t, loads[i], agentURL, release) }) {
 				failed.Store(true)
 			}
 		})
@@ -111,6 +118,7 @@ func runTrials(t program.T, rotator string, trials []*trial, agentURL string) {
 	running.Wait()
 	took := time.Since(start)
 	t.Logf("%s: %d containers in %s, on %.2f cores", rotator, len(trials), took.Round(time.Second), (clusterCPU(t)-cpuBefore).Seconds()/took.Seconds())
+	removeLoads(t, loads)
 	if failed.Load() {
 		t.Fatalf("a trial under %s could not be run", rotator)
 	}

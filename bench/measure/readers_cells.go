@@ -92,6 +92,11 @@ func (c cell) timeToWrite(files float64) time.Duration {
 	return time.Duration(files * mib(limit) / c.rate * float64(time.Second))
 }
 
+// writeInterval keeps a write at 30 KiB or more, since each one wakes five processes.
+func (c cell) writeInterval() time.Duration {
+	return max(10*time.Millisecond, c.timeToWrite(30.0*(1<<10)/limit))
+}
+
 // leadIn is how long the reader is healthy before its scenario. At the lowest rate, a rotation then falls in the first pause.
 func (c cell) leadIn() time.Duration {
 	if c.scenario == readers.Healthy {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sweepd/sweepd/test/cluster"
@@ -46,16 +45,14 @@ type outcome struct {
 	missedBytes, counted float64
 }
 
-var trialCount atomic.Int64
+func (tr *trial) load(name string) cluster.Load {
+	args := []string{fmt.Sprint("-rate=", tr.rate), fmt.Sprint("-every=", tr.writeInterval()), fmt.Sprint("-early=", earlyLines)}
+	return cluster.Load{Name: name, Args: args, Held: true}
+}
 
 // run calls release once the trial has little use for the CPU. Under the kubelet alone, agentURL is empty.
-func (tr *trial) run(t program.T, agentURL string, release func()) {
-	load := cluster.Load{
-		Name: fmt.Sprint(tr.name(), "-", trialCount.Add(1)), Held: true,
-		Args: []string{fmt.Sprint("-rate=", tr.rate), fmt.Sprint("-early=", earlyLines)},
-	}
-	t.Cleanup(func() { removeLogs(t, []cluster.Load{load}) })
-	cluster.StartLoads(t, load)
+func (tr *trial) run(t program.T, load cluster.Load, agentURL string, release func()) {
+	t.Cleanup(func() { cluster.Kubectl(t, "delete", "pod", load.Name, "--wait=false") })
 	sampler := lines.Sample(t, load.Dir(t))
 	var all []*readers.Reader
 	for _, kind := range []readers.Kind{tr.reader, tr.companion} {

@@ -16,7 +16,7 @@ const stormLimit = 256 << 10
 // benchStorm compares what collectors miss while agents are killed with what they miss in as long a time without kills.
 func benchStorm(t program.T) {
 	kills := countFrom(t, "KILLS", 200)
-	config := cluster.Settings(t, fmt.Sprintf("containerLogMaxSize: %d\ncontainerLogMaxTotalSize: 1Gi\ncontainerLogCompressDelay: 0s", stormLimit))
+	config := cluster.Settings(t, fmt.Sprintf("containerLogMaxSize: %d\ncontainerLogMaxFiles: 5\ncontainerLogMaxTotalSize: 1Gi\ncontainerLogCompressDelay: 0s", stormLimit))
 	kinds := []readers.Kind{readers.OpenTelemetry, readers.FluentBitIfBuilt(), readers.Rsyslog}
 
 	var length time.Duration
