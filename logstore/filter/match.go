@@ -16,13 +16,19 @@ const (
 
 // Matcher is for one goroutine at a time.
 type Matcher struct {
+	// Pause, if set, is called after every few milliseconds of work. Once it returns false, no line matches.
+	Pause   func() bool
+	steps   int
+	stopped bool
+
 	include, exclude []pattern
 	// folded is scratch space for a line in lower case.
 	folded []byte
 }
 
 type pattern struct {
-	regexp *regexp.Regexp
+	regexp       *regexp.Regexp
+	instructions int
 	// Each match holds one of the literals, unless there are none. Looking for those is many times faster.
 	literals []literal
 	// isLiteral is set if holding one of them is a match.
@@ -61,6 +67,7 @@ func compile(text string) (compiled pattern, instructions int, err error) {
 	if instructions = sizeOf(tree); instructions > maxInstructions {
 		return pattern{}, instructions, nil
 	}
+	compiled.instructions = instructions
 	compiled.literals = requiredLiterals(tree)
 	compiled.isLiteral = tree.Op == syntax.OpLiteral && len(compiled.literals) == 1 && !compiled.literals[0].folded
 	compiled.regexp, err = regexp.Compile(text)
@@ -84,12 +91,13 @@ func sizeOf(tree *syntax.Regexp) int {
 
 // Match reports whether the line is wanted.
 func (m *Matcher) Match(line []byte) bool {
-	return (len(m.include) == 0 || m.matchesOne(m.include, line)) && !m.matchesOne(m.exclude, line)
+	wanted := (len(m.include) == 0 || m.matchesOne(m.include, line)) && !m.matchesOne(m.exclude, line)
+	return wanted && !m.stopped
 }
 
 func (m *Matcher) matchesOne(patterns []pattern, line []byte) bool {
 	for i := range patterns {
-		if p := &patterns[i]; m.mayMatch(p, line) && (p.isLiteral || p.regexp.Match(line)) {
+		if p := &patterns[i]; m.mayMatch(p, line) && (p.isLiteral || m.matchRegexp(p, line)) {
 			return true
 		}
 	}

@@ -14,8 +14,8 @@ const maxHeld = 4 << 20
 type joiner struct {
 	emit   func(record.Line)
 	window filter.Filter
-	// matcher is nil if any text is wanted.
-	matcher *filter.Matcher
+	// match is nil if any text is wanted.
+	match   func([]byte) bool
 	maxHeld int
 
 	// skip is how many more lines to pass over: of the wanted ones if skipsWanted is set, and otherwise of all.
@@ -37,7 +37,7 @@ func (j *joiner) add(r record.Record) {
 	l := &j.lines[r.Stream]
 	if !l.begun {
 		// Most lines are one record and do not match, and then their time is not worth parsing.
-		if l.matched = j.matcher == nil || !r.Partial && j.matcher.Match(r.Text); !l.matched && !r.Partial {
+		if l.matched = j.match == nil || !r.Partial && j.match(r.Text); !l.matched && !r.Partial {
 			j.passOver(false)
 			return
 		}
@@ -65,7 +65,7 @@ func (j *joiner) complete(l *line, more []byte) (text []byte, wanted bool) {
 		text = append(l.held, more...)
 		l.held = text[:0]
 	}
-	l.matched = l.matched || !l.unwanted && j.matcher.Match(text)
+	l.matched = l.matched || !l.unwanted && j.match(text)
 	return text, l.matched && !l.unwanted
 }
 

@@ -45,6 +45,7 @@ type Options struct {
 type reader struct {
 	Options
 	out     Output
+	turn    *turn
 	scanner *scanner
 	joiner  joiner
 	// printedUntil is the time of the last record that was scanned for printing.
@@ -73,8 +74,11 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	if err != nil {
 		return err
 	}
-	r := &reader{Options: options, out: out, scanner: newScanner()}
-	r.joiner = joiner{emit: out.Add, window: r.Filter, matcher: matcher, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
+	r := &reader{Options: options, out: out, turn: options.Limits.newTurn(ctx), scanner: newScanner()}
+	r.joiner = joiner{emit: out.Add, window: r.Filter, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
+	if matcher != nil {
+		r.joiner.match = r.turn.match(matcher, out)
+	}
 	chunks, releaseChunks := r.Limits.chunksFor(r.HasPatterns())
 	r.scanner.unpackers.chunks = chunks
 	releaseChunks = sync.OnceFunc(releaseChunks)
@@ -240,7 +244,7 @@ func (r *reader) printContent(ctx context.Context, content Content, wait func() 
 // drain scans a segment up to its present end. An error of the output ends the whole read.
 func (r *reader) drain(ctx context.Context) (readErr, err error) {
 	for readErr == nil && err == nil {
-		err = r.Limits.InTurn(ctx, func() { readErr = r.scanner.fill() })
+		err = r.turn.run(func() { readErr = r.scanner.fill() })
 		err = cmp.Or(r.out.FlushIfDue(), err, ctx.Err())
 		if err == nil && !r.Until.IsZero() && r.scanner.lastAt.After(r.Until.Add(filter.Slack)) {
 			err = errPastUntil
