@@ -13,9 +13,11 @@ import (
 	"time"
 )
 
-// NewCertificatePEM returns a certificate for that DNS name, and its key.
-// It does not expire: peers pin it, and an expired APIService would keep namespaces from being deleted.
-func NewCertificatePEM(name string) (certificate, key []byte, err error) {
+// ClockSkew is how far a new certificate is dated back.
+const ClockSkew = 24 * time.Hour
+
+// NewCertificatePEM returns a self-signed certificate for that DNS name, and its key.
+func NewCertificatePEM(name string, issued, expires time.Time) (certificate, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -23,8 +25,8 @@ func NewCertificatePEM(name string) (certificate, key []byte, err error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "sweepd"},
 		DNSNames:    []string{name},
-		NotBefore:   time.Now().Add(-24 * time.Hour),
-		NotAfter:    time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		NotBefore:   issued.Add(-ClockSkew),
+		NotAfter:    expires,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
@@ -37,9 +39,9 @@ func NewCertificatePEM(name string) (certificate, key []byte, err error) {
 	return certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), err
 }
 
-// NewCertificate is NewCertificatePEM for a key that never leaves memory.
+// NewCertificate is NewCertificatePEM for a key that never leaves memory, and so ends with its process.
 func NewCertificate(name string) (tls.Certificate, error) {
-	certificate, key, err := NewCertificatePEM(name)
+	certificate, key, err := NewCertificatePEM(name, time.Now(), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
 	if err != nil {
 		return tls.Certificate{}, err
 	}

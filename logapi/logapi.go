@@ -76,6 +76,14 @@ type Summary struct {
 	// ArchiveTTL is the shortest among the others.
 	ArchiveTTL time.Duration `json:"archiveTTL"`
 	Problems   []Problem     `json:"problems,omitempty"`
+	// DeletedNodes may have held logs of the selection. The newest comes first.
+	DeletedNodes []DeletedNode `json:"deletedNodes,omitempty"`
+}
+
+// DeletedNode is a node that has left the cluster, and taken its logs with it.
+type DeletedNode struct {
+	Name    string    `json:"name"`
+	Deleted time.Time `json:"deleted"`
 }
 
 // Add takes in the summary of further nodes.
@@ -83,6 +91,7 @@ func (s *Summary) Add(other Summary) {
 	s.Answered += other.Answered
 	s.WithoutArchive += other.WithoutArchive
 	s.Problems = append(s.Problems, other.Problems...)
+	s.DeletedNodes = append(s.DeletedNodes, other.DeletedNodes...)
 	if other.ArchiveTTL > 0 && (s.ArchiveTTL == 0 || other.ArchiveTTL < s.ArchiveTTL) {
 		s.ArchiveTTL = other.ArchiveTTL
 	}

@@ -27,6 +27,10 @@ type Selection struct {
 	// Labels is a label selector.
 	Labels string
 	Node   string
+	// Newest narrows nothing. It tells that the caller reads only the newest pod named Pod whose UID starts with
+	// NewestUID. If that pod exists, other nodes may fail.
+	Newest    bool
+	NewestUID string
 }
 
 // Check refuses names that Kubernetes would refuse, so that none can mean something else in a path or a rule.
@@ -108,6 +112,9 @@ func (s Selection) Values() url.Values {
 			values.Set(key, value)
 		}
 	}
+	if s.Newest {
+		values.Set("newest", s.NewestUID)
+	}
 	return values
 }
 
@@ -119,6 +126,8 @@ func ParseSelection(namespace string, values url.Values) (Selection, error) {
 		Owner:     podinfo.Owner{Kind: values.Get("ownerKind"), Name: values.Get("ownerName")},
 		Labels:    values.Get("labelSelector"),
 		Node:      values.Get("node"),
+		Newest:    values.Has("newest"),
+		NewestUID: values.Get("newest"),
 	}
 	return s, s.Check()
 }

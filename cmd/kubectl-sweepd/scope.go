@@ -70,6 +70,9 @@ func (s *scope) list(command *cobra.Command, args []string, show func(*client.Cl
 	} else if message := merge.ArchiveNote(found.Summary, time.Time{}); message != "" {
 		note(message)
 	}
+	if message := merge.DeletedNodesNote(found.Summary, time.Time{}); message != "" {
+		note(message)
+	}
 	return reportProblems(command, found.Summary)
 }
 

@@ -27,10 +27,11 @@ func newCommand() *cobra.Command {
 	}
 	var options server.Options
 	flags := root.Flags()
-	flags.StringVar(&options.Namespace, "namespace", "sweepd", "the `NAMESPACE` of its Service and Secret")
-	flags.StringVar(&options.Name, "name", "sweepd-logapi", "the `NAME` of its Service, and of the Secret for its certificate")
+	flags.StringVar(&options.Namespace, "namespace", "sweepd", "the `NAMESPACE` of its Service, Secret and ConfigMap")
+	flags.StringVar(&options.Name, "name", "sweepd-logapi", "the `NAME` of its Service, Secret and ConfigMap")
 	flags.StringVar(&options.Address, "bind-address", ":9765", "the `HOST:PORT` to serve on")
 	flags.IntVar(&options.MaxStreams, "max-streams", 400, "`COUNT` of containers whose logs it passes on at once")
+	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay", 0, "`DURATION` for which it goes on serving after SIGTERM")
 	kubeconfig := flags.String("kubeconfig", "", "kubeconfig `FILE` (default the pod's service account)")
 	root.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if options.MaxStreams < 1 {

@@ -89,6 +89,7 @@ func valuesSchema() ([]byte, error) {
 		".prometheusRule.alerts":  alerts,
 
 		".logAPI.resources":         resources,
+		".logAPI.port":              {Type: []string{"integer", "null"}, Minimum: new(1024), Maximum: new(65535)},
 		".logAPI.replicas":          positive,
 		".logAPI.maxStreams":        positive,
 		".logAPI.maxStreamsPerNode": positive,

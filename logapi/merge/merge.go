@@ -53,6 +53,7 @@ type reader struct {
 
 // Read gives the query's lines to out, oldest first.
 func Read(ctx context.Context, source logapi.Source, query Query, out Output) error {
+	query.Selection.Newest, query.Selection.NewestUID = query.namesPod(), query.UID
 	work, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r := &reader{
@@ -80,6 +81,7 @@ func (r *reader) run(ctx context.Context) error {
 		return err
 	}
 	r.report.problems(found.Summary)
+	r.report.deletedNodes(found.Summary, r.Filter.Since)
 	targets, err := r.plan(found.Pods, r.report.say)
 	switch {
 	case len(targets) == 0 && r.discovers():

@@ -11,7 +11,6 @@ import (
 	"net/netip"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -26,8 +25,8 @@ const (
 	slotWait = 2 * time.Second
 	// maxSearches bounds the requests that list pods or check the node.
 	maxSearches = 4
-	// spareConnections are for those that wait, shake hands or are being refused.
-	spareConnections = 64
+	// maxWaiting bounds the requests that wait for a slot.
+	maxWaiting = 64
 	// maxHeld is how much of an unfinished line each stream holds.
 	maxHeld = 256 << 10
 	// republishInterval bounds how long a node is missing after someone has deleted its report.
@@ -49,9 +48,10 @@ type EndpointOptions struct {
 
 // Endpoint serves one node's logs.
 type Endpoint struct {
-	options           EndpointOptions
-	certificate       tls.Certificate
-	streams, searches *logapi.Quota
+	options     EndpointOptions
+	certificate tls.Certificate
+	// requests counts the streams, the searches, and those that wait to be one.
+	requests, streams, searches *logapi.Quota
 }
 
 // NewEndpoint returns an endpoint with a new key, which never leaves memory.
@@ -60,7 +60,8 @@ func NewEndpoint(options EndpointOptions) (*Endpoint, error) {
 	options.Node.Limits = history.NewLimits(maxHeld)
 	return &Endpoint{
 		options: options, certificate: certificate,
-		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
+		requests: logapi.NewQuota(options.MaxStreams + maxSearches + maxWaiting),
+		streams:  logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
 	}, err
 }
 
@@ -111,11 +112,11 @@ func (e *Endpoint) publish(ctx context.Context, address net.Addr, annotate func(
 // Serve serves until ctx ends, and closes the listener.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
-	for route, answer := range map[logapi.Route]func(http.ResponseWriter, *http.Request) error{
+	for route, answer := range map[logapi.Route]handler{
 		logapi.Find: e.find, logapi.Read: e.read, logapi.Doctor: e.doctor, logapi.Disks: e.disks,
 	} {
 		routes.HandleFunc("GET /"+string(route), func(w http.ResponseWriter, r *http.Request) {
-			if err := answer(w, r); err != nil {
+			if err := e.admit(w, r, answer); err != nil {
 				logapi.WriteError(w, err)
 			}
 		})
@@ -124,6 +125,7 @@ func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 		Handler:           routes,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: handshakeTimeout,
+		ConnState:         new(strangers).track,
 		MaxHeaderBytes:    32 << 10,
 		ErrorLog:          slog.NewLogLogger(e.options.Log.Handler(), slog.LevelDebug),
 	}
@@ -131,7 +133,6 @@ func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 
 	trust := &trust{read: e.options.Trusted, log: e.options.Log}
-	listener = netutil.LimitListener(listener, e.options.MaxStreams+maxSearches+spareConnections)
 	err := server.Serve(tls.NewListener(listener, &tls.Config{
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{e.certificate},

@@ -1,14 +1,16 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/pem"
+	"crypto/x509"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/client-go/util/cert"
 )
 
 const (
@@ -18,24 +20,31 @@ const (
 	trustFor = 10 * time.Minute
 )
 
-var errUntrustedCaller = errors.New("the caller's certificate is not the log API's")
+var (
+	errUntrustedCaller = errors.New("the caller's certificate is not the log API's")
+	errExpiredCaller   = errors.New("the caller's certificate has expired")
+)
 
-// trust knows the log API's certificate. It asks for it only when someone calls.
+// trust knows the log API's certificates, of which there are two during a renewal. It asks for them only when someone calls.
 type trust struct {
 	read func(context.Context) ([]byte, error)
 	log  *slog.Logger
 
 	mu              sync.Mutex
-	certificate     []byte
+	certificates    []*x509.Certificate
 	readAt, triedAt time.Time
 }
 
 // verify checks the caller's certificate. The handshake itself checks that the caller holds its key.
 func (t *trust) verify(state tls.ConnectionState) error {
+	caller := state.PeerCertificates[0]
+	if time.Now().After(caller.NotAfter) {
+		return errExpiredCaller
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	isTrusted := func() bool {
-		return time.Since(t.readAt) < trustFor && bytes.Equal(state.PeerCertificates[0].Raw, t.certificate)
+		return time.Since(t.readAt) < trustFor && slices.ContainsFunc(t.certificates, caller.Equal)
 	}
 	if !isTrusted() && time.Since(t.triedAt) >= minRefreshInterval {
 		t.refresh()
@@ -55,8 +64,6 @@ func (t *trust) refresh() {
 		t.log.Warn("cannot learn the log API's certificate, so it is refused", "err", err)
 		return
 	}
-	t.certificate, t.readAt = nil, t.triedAt
-	if block, _ := pem.Decode(bundle); block != nil {
-		t.certificate = block.Bytes
-	}
+	t.readAt = t.triedAt
+	t.certificates, _ = cert.ParseCertsPEM(bundle) // A bundle that is empty or damaged admits nobody.
 }

@@ -17,8 +17,12 @@ import (
 	"github.com/sweepd/sweepd/logapi"
 )
 
-// recheckInterval is how long an answer can outlast the right to it.
-const recheckInterval = 5 * time.Second
+const (
+	// recheckInterval is how long an answer can outlast the right to it.
+	recheckInterval = 5 * time.Second
+	// maxFollowTime is how long a follow can outlast the caller's credential or groups, which only a new request shows.
+	maxFollowTime = 10 * time.Minute
+)
 
 // permanentNamespaces cannot be deleted, and static pods in them are older than they are.
 var permanentNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
@@ -33,15 +37,9 @@ type access struct {
 type grant struct {
 	// rights are checked again for as long as the answer lasts.
 	rights []authorizer.AttributesRecord
-	// created holds when each namespace was made. A pod from before then belonged to another namespace of that name.
-	created map[string]time.Time
-}
-
-func (g grant) notBefore(namespace string) time.Time {
-	if slices.Contains(permanentNamespaces, namespace) {
-		return time.Time{}
-	}
-	return g.created[namespace]
+	// notBefore is when the namespace was made. A pod from before then belonged to another namespace of that name.
+	// It is zero for a caller who may read logs in all namespaces.
+	notBefore time.Time
 }
 
 // rightToLogs is what `kubectl logs` needs. An empty namespace means all, and an empty pod all of them.
@@ -54,22 +52,26 @@ func rightToLogs(caller user.Info, namespace, pod string) authorizer.AttributesR
 
 // authorizeLogs authorizes first, so that a refusal does not tell whether the namespace exists.
 func (a access) authorizeLogs(ctx context.Context, caller user.Info, selection logapi.Selection) (grant, error) {
-	g := grant{rights: []authorizer.AttributesRecord{rightToLogs(caller, selection.Namespace, selection.Pod)}}
-	err := a.check(ctx, g)
-	if err != nil {
+	own := grant{rights: []authorizer.AttributesRecord{rightToLogs(caller, selection.Namespace, selection.Pod)}}
+	if err := a.check(ctx, own); err != nil {
 		return grant{}, err
 	}
-	if g.created, err = a.creationTimes(ctx, selection.Namespace); err != nil {
-		return grant{}, logapi.Errorf(http.StatusServiceUnavailable, "the log API cannot read namespaces: %v", err)
+	if selection.Namespace == "" || slices.Contains(permanentNamespaces, selection.Namespace) {
+		return own, nil
 	}
-	if selection.Namespace != "" && len(g.created) == 0 {
+	everywhere := grant{rights: []authorizer.AttributesRecord{rightToLogs(caller, "", selection.Pod)}}
+	if err := a.check(ctx, everywhere); logapi.CodeOf(err) != http.StatusForbidden {
+		return everywhere, err
+	}
+	namespace, err := a.namespaces.Get(ctx, selection.Namespace, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
 		// A rule that merely names a deleted namespace may be meant for its next owner.
-		g.rights[0].Namespace = ""
-		if a.check(ctx, g) != nil {
-			return grant{}, logapi.Errorf(http.StatusForbidden, "there is no namespace %s", selection.Namespace)
-		}
+		return grant{}, logapi.Errorf(http.StatusForbidden, "there is no namespace %s", selection.Namespace)
+	} else if err != nil {
+		return grant{}, logapi.Errorf(http.StatusServiceUnavailable, "the log API cannot read the namespace: %v", err)
 	}
-	return g, nil
+	own.notBefore = namespace.CreationTimestamp.Time
+	return own, nil
 }
 
 // authorizeDoctor is for administrators, since findings name pods of any namespace.
@@ -79,28 +81,6 @@ func (a access) authorizeDoctor(ctx context.Context, caller user.Info) (grant, e
 		rightToLogs(caller, "", ""),
 	}}
 	return g, a.check(ctx, g)
-}
-
-// creationTimes reads one namespace past every cache, or all of them. Reading a container checks its namespace again.
-func (a access) creationTimes(ctx context.Context, name string) (map[string]time.Time, error) {
-	if name != "" {
-		namespace, err := a.namespaces.Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		return map[string]time.Time{name: namespace.CreationTimestamp.Time}, nil
-	}
-	list, err := a.namespaces.List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	created := map[string]time.Time{}
-	for _, namespace := range list.Items {
-		created[namespace.Name] = namespace.CreationTimestamp.Time
-	}
-	return created, nil
 }
 
 func (a access) check(ctx context.Context, g grant) error {

@@ -65,9 +65,9 @@ func newAgents(own func() *tls.Certificate) agents {
 
 // agentRequest is what an agent is asked.
 type agentRequest struct {
-	route     logapi.Route
-	namespace string
-	values    url.Values
+	route  logapi.Route
+	caller logapi.Caller
+	values url.Values
 	// timeout is how long an agent may be silent.
 	timeout time.Duration
 }
@@ -82,7 +82,7 @@ func (a agents) ask(ctx context.Context, to agent, q agentRequest) (io.ReadClose
 	body.timer = time.AfterFunc(q.timeout, func() { cancel(fmt.Errorf("it did not answer within %s", q.timeout)) })
 	defer body.timer.Stop()
 
-	query := q.values.Encode() + "&namespace=" + url.QueryEscape(q.namespace)
+	query := q.values.Encode() + "&" + url.Values{"namespace": {q.caller.Namespace}, "user": {q.caller.User}}.Encode()
 	address := &url.URL{Scheme: "https", Host: to.address.String(), Path: "/" + string(q.route), RawQuery: query}
 	request := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{}}
 	response, err := a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // watchedBody closes it.

@@ -18,6 +18,8 @@ func (h *handlers) changes(ctx context.Context, c call, selection logapi.Selecti
 	if err != nil {
 		return err
 	}
+	ctx, stop := context.WithTimeout(ctx, maxFollowTime)
+	defer stop()
 	ctx, cancel := h.access.whileAuthorized(ctx, grant)
 	defer cancel()
 	pods, options := h.pods.Pods(selection.Namespace), listOptions(selection)

@@ -41,7 +41,7 @@ func trim(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	kept := metav1.ObjectMeta{Name: whole.Name, ResourceVersion: whole.ResourceVersion}
+	kept := metav1.ObjectMeta{Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion}
 	for _, key := range []string{logapi.AddressAnnotation, logapi.FingerprintAnnotation} {
 		if value := whole.Annotations[key]; value != "" {
 			metav1.SetMetaDataAnnotation(&kept, key, value)
@@ -94,5 +94,10 @@ func (d *directory) agents(only string) (all []agent) {
 // runsLinux reports whether the node could have an agent.
 func (d *directory) runsLinux(name string) bool {
 	node, _ := lookUp(d.nodes, name)
+	return runsLinux(node)
+}
+
+// runsLinux takes a Node that trim has passed.
+func runsLinux(node *metav1.PartialObjectMetadata) bool {
 	return node.Labels[corev1.LabelOSStable] == ""
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -21,6 +22,7 @@ const (
 type handlers struct {
 	access            access
 	directory         *directory
+	history           *nodeHistory
 	agents            agents
 	pods              corev1client.PodsGetter
 	streams, searches *logapi.Quota
@@ -28,23 +30,34 @@ type handlers struct {
 
 // call is one request. Nothing of it reaches an agent but what was parsed and checked.
 type call struct {
-	w           http.ResponseWriter
-	caller      user.Info
+	w      http.ResponseWriter
+	caller user.Info
+	// namespace is empty for all.
+	namespace   string
 	nodeTimeout time.Duration
+}
+
+// account returns whom the call counts against.
+func (c call) account() logapi.Caller {
+	return logapi.Caller{User: c.caller.GetName(), Namespace: c.namespace}
+}
+
+func (c call) agentRequest(route logapi.Route, values url.Values) agentRequest {
+	return agentRequest{route: route, caller: c.account(), values: values, timeout: c.nodeTimeout}
 }
 
 // answer returns an error only before it has begun to answer.
 func (h *handlers) answer(w http.ResponseWriter, r *http.Request, caller user.Info) error {
 	ctx, namespace, values := r.Context(), r.PathValue("namespace"), r.URL.Query()
-	c := call{w: w, caller: caller, nodeTimeout: logapi.DefaultNodeTimeout}
+	c := call{w: w, caller: caller, namespace: namespace, nodeTimeout: logapi.DefaultNodeTimeout}
 	if timeout, err := time.ParseDuration(values.Get("nodeTimeout")); err == nil && timeout > 0 {
 		c.nodeTimeout = min(timeout, maxNodeTimeout)
 	}
-	release, ok := h.streams.Acquire(ctx, caller.GetName(), slotWait)
+	release, ok := h.streams.Acquire(ctx, c.account(), slotWait)
 	if !ok {
 		return logapi.Errorf(http.StatusTooManyRequests,
-			"the log API serves at most %d containers' logs at once, and %d to one user; ask for fewer, or have logAPI.maxStreams raised",
-			h.streams.Total, h.streams.Each)
+			"the log API serves at most %d containers' logs at once, and at most %d to one user; ask for fewer, or have logAPI.maxStreams raised",
+			h.streams.Total, h.streams.PerUser())
 	}
 	defer release()
 
@@ -76,15 +89,20 @@ func (h *handlers) read(ctx context.Context, c call, request logapi.Request) err
 	if err != nil {
 		return err
 	}
+	if request.Follow {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, maxFollowTime)
+		defer stop()
+	}
 	ctx, cancel := h.access.whileAuthorized(ctx, grant)
 	defer cancel()
-	request.NotBefore = grant.notBefore(request.Namespace)
+	request.NotBefore = grant.notBefore
 
 	agent, exists := h.directory.agentOf(request.Node)
 	if !exists {
-		return logapi.Errorf(http.StatusNotFound, "there is no such node")
+		return h.noSuchNode(request.Node)
 	}
-	frames, err := h.agents.ask(ctx, agent, agentRequest{logapi.Read, request.Namespace, request.Values(), c.nodeTimeout})
+	frames, err := h.agents.ask(ctx, agent, c.agentRequest(logapi.Read, request.Values()))
 	switch code := logapi.CodeOf(err); {
 	case code == http.StatusNotFound || code == http.StatusTooManyRequests:
 		return err
@@ -94,4 +112,13 @@ func (h *handlers) read(ctx context.Context, c call, request logapi.Request) err
 	defer frames.Close()
 	_, _ = io.Copy(logapi.StartAnswer(c.w), frames) // The caller notices that the last frame is missing.
 	return nil
+}
+
+func (h *handlers) noSuchNode(name string) error {
+	for _, node := range h.history.deletedSince(time.Time{}) {
+		if node.Name == name {
+			return logapi.Errorf(http.StatusNotFound, "the node was deleted at %s, and its logs are out of reach", node.Deleted.Format(time.RFC3339))
+		}
+	}
+	return logapi.Errorf(http.StatusNotFound, "there is no such node")
 }

@@ -9,52 +9,13 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
 )
 
-const (
-	// fanOut is how many agents one request asks at once.
-	fanOut = 64
-	// maxUnservedChecks bounds the listings of pods for nodes that have no agent.
-	maxUnservedChecks = 32
-)
-
-func (h *handlers) find(ctx context.Context, c call, selection logapi.Selection) error {
-	grant, err := h.access.authorizeLogs(ctx, c.caller, selection)
-	if err != nil {
-		return err
-	}
-	all, unserved := h.directory.agents(selection.Node), 0
-	for _, a := range all {
-		if !a.address.IsValid() {
-			unserved++
-		}
-	}
-	asked := agentRequest{logapi.Find, selection.Namespace, selection.Values(), c.nodeTimeout}
-	return h.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
-		if !a.address.IsValid() && unserved <= maxUnservedChecks && h.hasNoPod(ctx, selection, a.node) {
-			return logapi.Summary{}, nil
-		}
-		return relay(ctx, h.agents, a, asked, answer, logapi.KindPod, func(pod *logapi.Pod) bool {
-			pod.Node = a.node
-			return selection.MatchesName(pod.Namespace, pod.Name) && !pod.Created.Before(grant.notBefore(pod.Namespace))
-		})
-	})
-}
-
-// hasNoPod reports whether a node is sure to run no pod of the selection. Owners name their pods after themselves.
-func (h *handlers) hasNoPod(ctx context.Context, selection logapi.Selection, node string) bool {
-	selection.Node = node
-	options := listOptions(selection)
-	options.ResourceVersion = "0"
-	list, err := h.pods.Pods(selection.Namespace).List(ctx, options)
-	const ownerPrefixLength = 40 // A long owner's name is cut short in its pods' names.
-	prefix := selection.Owner.Name[:min(len(selection.Owner.Name), ownerPrefixLength)]
-	return err == nil && !slices.ContainsFunc(list.Items, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, prefix) })
-}
+// fanOut is how many agents one request asks at once.
+const fanOut = 64
 
 func (h *handlers) doctor(ctx context.Context, c call, node string) error {
 	grant, err := h.access.authorizeDoctor(ctx, c.caller)
@@ -62,17 +23,18 @@ func (h *handlers) doctor(ctx context.Context, c call, node string) error {
 		return err
 	}
 	all := slices.DeleteFunc(h.directory.agents(node), func(a agent) bool { return !h.directory.runsLinux(a.node) })
-	return h.search(ctx, c, grant, all, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+	visit := func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
 		// An agent's heartbeats go on while its checks hang.
 		limit := maxNodeTimeout + c.nodeTimeout
 		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its checks did not end within %s", limit))
 		defer cancel()
-		asked := agentRequest{route: logapi.Doctor, timeout: c.nodeTimeout}
+		asked := c.agentRequest(logapi.Doctor, nil)
 		return relay(ctx, h.agents, a, asked, answer, logapi.KindDoctorReport, func(report *logapi.DoctorReport) bool {
 			report.Node = a.node
 			return true
 		})
-	})
+	}
+	return h.search(ctx, c, search{grant: grant, node: node, agents: all, visit: visit})
 }
 
 // disks is for callers who may read logs in all namespaces, since every namespace adds to a node's figures.
@@ -82,16 +44,17 @@ func (h *handlers) disks(ctx context.Context, c call, node string) error {
 		return err
 	}
 	served := slices.DeleteFunc(h.directory.agents(node), func(a agent) bool { return !a.address.IsValid() })
-	return h.search(ctx, c, grant, served, func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
+	visit := func(ctx context.Context, a agent, answer *logapi.Answer) (logapi.Summary, error) {
 		// An agent's heartbeats go on while its disk hangs.
 		ctx, cancel := context.WithTimeout(ctx, maxNodeTimeout)
 		defer cancel()
-		asked := agentRequest{route: logapi.Disks, timeout: c.nodeTimeout}
+		asked := c.agentRequest(logapi.Disks, nil)
 		return relay(ctx, h.agents, a, asked, answer, logapi.KindDisk, func(disk *logapi.NodeDisk) bool {
 			disk.Node = a.node
 			return true
 		})
-	})
+	}
+	return h.search(ctx, c, search{grant: grant, node: node, agents: served, visit: visit})
 }
 
 // relay asks one agent, and passes on the items that accept returns true for. It may change them.
@@ -110,36 +73,44 @@ func relay[T logapi.Pod | logapi.DoctorReport | logapi.NodeDisk](
 	})
 }
 
-// visit asks one agent, and passes its items on.
-type visit func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
+// search is a request that goes to several agents.
+type search struct {
+	grant grant
+	// node is empty unless the caller named one.
+	node   string
+	agents []agent
+	// visit asks one agent, and passes its items on.
+	visit        func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
+	deletedNodes []logapi.DeletedNode
+}
 
 // search visits the agents, and ends the answer with their summary.
-func (h *handlers) search(ctx context.Context, c call, grant grant, agents []agent, visit visit) error {
-	if len(agents) == 0 {
-		return logapi.Errorf(http.StatusNotFound, "there is no such node")
+func (h *handlers) search(ctx context.Context, c call, s search) error {
+	if len(s.agents) == 0 {
+		return h.noSuchNode(s.node)
 	}
-	if len(agents) > 1 {
-		release, ok := h.searches.Acquire(ctx, c.caller.GetName(), 4*slotWait)
+	if len(s.agents) > 1 {
+		release, ok := h.searches.Acquire(ctx, c.account(), 4*slotWait)
 		if !ok {
 			return logapi.Errorf(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
 		}
 		defer release()
 	}
-	ctx, cancel := h.access.whileAuthorized(ctx, grant)
+	ctx, cancel := h.access.whileAuthorized(ctx, s.grant)
 	defer cancel()
 
 	answer := logapi.StartAnswer(c.w)
 	answer.Stream(ctx, func(ctx context.Context) error {
 		var mu sync.Mutex
-		var total logapi.Summary
+		total := logapi.Summary{DeletedNodes: s.deletedNodes}
 		var visits errgroup.Group
 		visits.SetLimit(fanOut)
-		for _, a := range agents {
+		for _, a := range s.agents {
 			visits.Go(func() error {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				summary, err := visit(ctx, a, answer)
+				summary, err := s.visit(ctx, a, answer)
 				mu.Lock()
 				defer mu.Unlock()
 				total.Add(summaryOfNode(a.node, summary, err))
@@ -160,6 +131,7 @@ func summaryOfNode(node string, summary logapi.Summary, err error) logapi.Summar
 		summary = logapi.Summary{Problems: []logapi.Problem{{Message: err.Error()}}}
 	}
 	summary.Answered, summary.WithoutArchive = min(summary.Answered, 1), min(summary.WithoutArchive, 1)
+	summary.DeletedNodes = nil
 	if len(summary.Problems) > 0 {
 		summary.Problems = []logapi.Problem{{Node: node, Message: clip.Message(summary.Problems[0].Message)}}
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	certificateInterval = 30 * time.Second
+	// syncInterval is how often it looks at its Secret and its ConfigMap.
+	syncInterval = 30 * time.Second
 	// maxSearches bounds the requests that go to all nodes.
 	maxSearches = 8
 )
@@ -28,16 +30,20 @@ const (
 // Options configure the log API.
 type Options struct {
 	API *rest.Config
-	// Namespace and Name are those of its Service, and of the Secret for its certificate.
+	// Namespace and Name are those of its Service, Secret and ConfigMap.
 	Namespace, Name string
 	Address         string
 	// MaxStreams is how many requests it serves at once.
 	MaxStreams int
-	Log        *slog.Logger
+	// ShutdownDelay is how long it goes on serving once it is told to stop, until the API servers call other replicas.
+	ShutdownDelay time.Duration
+	Log           *slog.Logger
 }
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, options Options) error {
+// Run serves until stopping has ended and the shutdown delay has passed.
+func Run(stopping context.Context, options Options) error {
+	ctx, cancel := withDelay(stopping, options.ShutdownDelay)
+	defer cancel()
 	config := rest.CopyConfig(options.API)
 	config.QPS = -1 // The quotas bound its requests, and one tenant must not use up a shared rate.
 	client, err := kubernetes.NewForConfig(config)
@@ -56,31 +62,51 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	history := &nodeHistory{
+		configMaps: client.CoreV1().ConfigMaps(options.Namespace), nodes: client.CoreV1().Nodes(), name: options.Name,
+		log: options.Log, records: map[types.UID]nodeRecord{},
+	}
+	if _, err := directory.nodes.AddEventHandler(history); err != nil {
+		return err
+	}
 	authenticator, ready, err := newAuthenticator(ctx, client)
 	if err != nil {
 		return err
 	}
 	certificate := &certificate{client: client, namespace: options.Namespace, name: options.Name, log: options.Log}
 	certificate.syncWithRetries(ctx)
-	go wait.UntilWithContext(ctx, certificate.syncWithRetries, certificateInterval)
+	go wait.UntilWithContext(ctx, certificate.syncWithRetries, syncInterval)
 	if directory.start(ctx); ctx.Err() != nil {
 		return nil
 	}
+	history.syncAndLog(ctx)
+	go wait.UntilWithContext(ctx, history.syncAndLog, syncInterval)
 
 	handlers := &handlers{
 		access:    access{authorizer: authorizer, namespaces: client.CoreV1().Namespaces()},
-		directory: directory, agents: newAgents(certificate.current.Load), pods: client.CoreV1(),
+		directory: directory, history: history, agents: newAgents(certificate.current.Load), pods: client.CoreV1(),
 		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
 	}
-	return serve(ctx, options, certificate, routes(authenticator, ready, handlers))
+	listener, err := net.Listen("tcp", options.Address)
+	if err != nil {
+		return err
+	}
+	options.Log.Info("serving the log API", "address", options.Address)
+	return serve(ctx, stopping, newServer(certificate, routes(authenticator, ready, handlers), options.Log), listener)
 }
 
-func serve(ctx context.Context, options Options, certificate *certificate, handler http.Handler) error {
+// withDelay returns a context that ends that long after its parent.
+func withDelay(parent context.Context, delay time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	context.AfterFunc(parent, func() { time.AfterFunc(delay, cancel) })
+	return ctx, cancel
+}
+
+func newServer(certificate *certificate, handler http.Handler, log *slog.Logger) *http.Server {
 	// With HTTP/2, the API server would buffer megabytes for each reader that is slow.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	server := &http.Server{
-		Addr:      options.Address,
+	return &http.Server{
 		Handler:   handler,
 		Protocols: &protocols,
 		TLSConfig: &tls.Config{
@@ -88,15 +114,19 @@ func serve(ctx context.Context, options Options, certificate *certificate, handl
 			ClientAuth:     tls.RequestClientCert,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.current.Load(), nil },
 		},
-		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
+}
+
+// serve serves until ctx ends. From the end of stopping, callers make a new connection for each request, and so reach other replicas.
+func serve(ctx, stopping context.Context, server *http.Server, listener net.Listener) error {
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
+	defer context.AfterFunc(stopping, func() { server.SetKeepAlivesEnabled(false) })()
 	// Readers ask another replica, from where they were.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	options.Log.Info("serving the log API", "address", options.Address)
-	if err := server.ListenAndServeTLS("", ""); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -94,8 +94,12 @@ logAPI:
   enabled: false
   # While none is ready, namespaces cannot finish deleting, as with any aggregated API.
   replicas: 2
+  # Where the API server reaches it. Empty: 9765, or on GKE 10250, which a private cluster's firewall admits.
+  port: null
+  # For a control plane that cannot reach pods, as on EKS with some CNIs. Each replica then needs a node of its own.
+  hostNetwork: false
   # How many containers' logs a replica passes on at once, and how many an agent reads at once.
-  # One user, and on a node one namespace, can take three quarters of them.
+  # One user can take three quarters of those that other users leave.
   maxStreams: 400
   maxStreamsPerNode: 32
   resources:
@@ -106,6 +110,7 @@ logAPI:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Empty: on different nodes where possible.
   topologySpreadConstraints: []
   podAnnotations: {}
   podLabels: {}

@@ -138,6 +138,7 @@ func testNamespaceMadeAgain(t *testing.T) {
 	after.cannotRead("no longer has these logs", request)
 	request.NotBefore = time.Unix(1, 0)
 	after.cannotRead("no longer has these logs", request)
+	user{T: t}.prints(secret+"\n", "logs vault -n reused --uid "+request.UID)
 }
 
 func testWithdrawnRight(t *testing.T) {

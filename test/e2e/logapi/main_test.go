@@ -80,6 +80,8 @@ func TestPlugin(t *testing.T) {
 		return nil
 	})
 	awaitNodes(t)
+	t.Run("a drain", testDrain)
+	t.Run("a deleted node", testDeletedNode)
 }
 
 func publishedCertificate(t *testing.T) string {

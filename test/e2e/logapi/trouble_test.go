@@ -30,19 +30,22 @@ func firstAgent(t *testing.T) chart.Pod {
 }
 
 func testStreamLimit(t *testing.T) {
-	const ofOneNamespace = 9
+	const ofOneUser = 9
 	u := newTenant(t, "greedy")
 	u.startSecret("vault")
 	var followers []*program.Process
 	var outputs []*program.Buffer
-	for range ofOneNamespace {
+	for range ofOneUser {
 		follower, out := u.start("logs vault -f")
 		followers, outputs = append(followers, follower), append(outputs, out)
 	}
 	for _, out := range outputs {
 		awaitText(t, out, secret)
 	}
-	u.fails(1, "on node node-a: the node serves at most 12 containers' logs at once, and 9 of one namespace", "logs vault")
+	const refusal = "on node node-a: the node serves at most 12 containers' logs at once, and at most 9 to one user"
+	u.fails(1, refusal, "logs vault")
+	user{T: t, namespace: "bank"}.grant("greedy", "--clusterrole=view", "--serviceaccount=default:greedy")
+	u.fails(1, refusal, "logs vault -n bank")
 	user{T: t}.prints(secret+"\n", "logs vault -n bank")
 
 	// The agent lets go of the files when the readers go.
@@ -61,7 +64,7 @@ func testStreamLimit(t *testing.T) {
 		follower.Stop(syscall.SIGKILL)
 	}
 	program.Eventually(t, patience, func() error {
-		if now := countOpen(); now > before-ofOneNamespace {
+		if now := countOpen(); now > before-ofOneUser {
 			return fmt.Errorf("the log is open %d times, and was %d times", now, before)
 		}
 		return nil
@@ -119,6 +122,10 @@ func testNodeTrouble(t *testing.T) {
 	agent := firstAgent(t).PID(t)
 	program.Must(t, syscall.Kill(agent, syscall.SIGSTOP))
 	wantRest("logs -l app=web", "[pod/b/main] healthy\n", "it did not answer within 2s")
+	if r := u.prints("healthy\n", "logs b"); r.stderr != "" {
+		t.Errorf("reading a pod of the other node said: %s", r.stderr)
+	}
+	wantRest("logs a", "", "it did not answer within 2s")
 
 	chart.Kubectl(t, "patch", "daemonset", chart.Release, `--patch={"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null},
 		"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": "node-b"}}}}}`)
@@ -135,5 +142,47 @@ func testNodeTrouble(t *testing.T) {
 		if line != fmt.Sprint(i+1) {
 			t.Fatalf("line %d of the follow is %s; it said: %s", i+1, line, &follower.Log)
 		}
+	}
+}
+
+// testDrain evicts the replicas while no node has room for new ones.
+func testDrain(t *testing.T) {
+	replicas := chart.Pods(t, "logapi")
+	if len(replicas) != 2 || replicas[0].Node == replicas[1].Node {
+		t.Fatalf("the replicas are %+v", replicas)
+	}
+	cluster.Kubectl(t, "cordon", cluster.Node, cluster.SecondNode)
+	defer cluster.Kubectl(t, "uncordon", cluster.Node, cluster.SecondNode)
+	evict := func(pod chart.Pod) error {
+		eviction := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, pod.Name)
+		path := fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/eviction", chart.Namespace, pod.Name)
+		_, err := program.Try(eviction, "kubectl", "create", "--raw", path, "--filename=-")
+		return err
+	}
+	program.Eventually(t, patience, func() error { return evict(replicas[0]) })
+	if err := evict(replicas[1]); err == nil || !strings.Contains(err.Error(), "disruption budget") {
+		t.Errorf("evicting the last replica gave: %v", err)
+	}
+	user{T: t}.prints("healthy\n", "logs b -n patient")
+}
+
+// testDeletedNode deletes the second node while no replica of the log API runs.
+func testDeletedNode(t *testing.T) {
+	admin := user{T: t}
+	chart.Kubectl(t, "scale", "deployment", "sweepd-logapi", "--replicas=0")
+	chart.Kubectl(t, "wait", "pods", "--selector=app.kubernetes.io/component=logapi", "--for=delete", "--timeout=3m")
+	cluster.Kubectl(t, "delete", "node", cluster.SecondNode)
+	chart.Kubectl(t, "scale", "deployment", "sweepd-logapi", "--replicas=1")
+
+	const note, query = "node node-b was deleted at ", "logs -n patient -l app=web --tail 1"
+	if r := admin.await("[pod/a/main]", query); !strings.Contains(r.stderr, note) {
+		t.Errorf("without a window: %+v", r)
+	}
+	if r := admin.try(query + " --since 1h"); r.status != 1 || !strings.Contains(r.stdout, "[pod/a/main]") || !strings.Contains(r.stderr, note) {
+		t.Errorf("with a window: %+v", r)
+	}
+	admin.fails(1, note, "logs b -n patient")
+	if r := admin.try("logs a -n patient --tail 1 --since 1h"); r.status != 0 || r.stderr != "" {
+		t.Errorf("for a pod that runs: %+v", r)
 	}
 }

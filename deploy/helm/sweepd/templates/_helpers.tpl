@@ -74,3 +74,8 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end }}
 {{- end }}
+
+{{/* "true" on Google Kubernetes Engine. */}}
+{{- define "sweepd.onGKE" -}}
+{{ if or (.Capabilities.APIVersions.Has "networking.gke.io/v1") (contains "-gke" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}

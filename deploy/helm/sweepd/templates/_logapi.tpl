@@ -23,3 +23,13 @@ metadata:
   labels:
     {{- include "sweepd.logAPI.labels" (first .) | nindent 4 }}
 {{- end }}
+
+{{/* A private GKE cluster's control plane reaches pods only on 443 and 10250. On the host, 10250 is the kubelet's. */}}
+{{- define "sweepd.logAPI.port" -}}
+{{- $api := .Values.logAPI }}
+{{- $port := $api.port | default (ternary 10250 9765 (and (not $api.hostNetwork) (eq (include "sweepd.onGKE" .) "true"))) | int }}
+{{- if and $api.hostNetwork (eq $port 10250) }}
+{{- fail "logAPI.port: with logAPI.hostNetwork, 10250 is the kubelet's port: choose another" }}
+{{- end }}
+{{- $port }}
+{{- end }}

@@ -14,9 +14,10 @@ rules:
   # To ask what a caller may see.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # To keep a namespace from the logs of an earlier one of its name.
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # To find the agents, and the nodes on which new pods start.
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [sweepd.io], resources: [nodereports], verbs: [list, watch]}
   # To publish its certificate.
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1alpha1.logs.sweepd.io], verbs: [patch]}
@@ -31,7 +32,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ $namespaced }}
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets, configmaps], resourceNames: [{{ $name }}], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,6 +1,7 @@
 {{- if (.Values.logAPI).enabled }}
 {{- $api := .Values.logAPI }}
 {{- $name := include "sweepd.logAPI.name" . }}
+{{- $port := include "sweepd.logAPI.port" . }}
 {{- $metadata := include "sweepd.logAPI.metadata" (list . $name .Release.Namespace) -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -9,7 +10,12 @@ spec:
   replicas: {{ $api.replicas | default 2 | int }}
   strategy:
     type: RollingUpdate
+    {{- if $api.hostNetwork }}
+    # A further pod might find the port taken on every node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "sweepd.logAPI.selectorLabels" . | nindent 6 }}
@@ -27,7 +33,22 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
+      {{- if $api.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       {{- include "sweepd.placement" $api | nindent 6 }}
+      {{- if not $api.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          {{- if semverCompare ">=1.27-0" .Capabilities.KubeVersion.Version }}
+          matchLabelKeys: [pod-template-hash]
+          {{- end }}
+          labelSelector:
+            matchLabels:
+              {{- include "sweepd.logAPI.selectorLabels" . | nindent 14 }}
+      {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
@@ -43,18 +64,24 @@ spec:
             - sweepd-logapi
             - --namespace={{ .Release.Namespace }}
             - --name={{ $name }}
+            - --bind-address=:{{ $port }}
+            - --shutdown-delay=10s
             - --max-streams={{ $api.maxStreams | default 400 | int }}
           {{- with include "sweepd.goMemLimit" $api.resources }}
           env:
             {{- . | nindent 12 }}
           {{- end }}
           ports:
-            - {name: https, containerPort: 9765}
+            - {name: https, containerPort: {{ $port }}}
           startupProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 10
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 30
@@ -68,6 +95,19 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
+---
+# While no replica is ready, no namespace can finish deleting.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ $metadata }}
+spec:
+  maxUnavailable: 1
+  {{- if semverCompare ">=1.27-0" .Capabilities.KubeVersion.Version }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "sweepd.logAPI.selectorLabels" . | nindent 6 }}
 ---
 apiVersion: v1
 kind: Service
@@ -83,6 +123,11 @@ apiVersion: v1
 kind: Secret
 {{ $metadata }}
 type: Opaque
+---
+# The log API lists the cluster's nodes here, to tell readers of those that were deleted.
+apiVersion: v1
+kind: ConfigMap
+{{ $metadata }}
 ---
 # The log API fills in caBundle.
 apiVersion: apiregistration.k8s.io/v1

@@ -1,7 +1,7 @@
 {{- /* GKE admits a pod of a system priority class outside kube-system only if a quota names that class. */}}
-{{- $gke := or (.Capabilities.APIVersions.Has "networking.gke.io/v1") (contains "-gke" .Capabilities.KubeVersion.Version) }}
+{{- $gke := include "sweepd.onGKE" . }}
 {{- $classes := list }}
-{{- range list .Values.agent.priorityClassName (and .Values.controller.enabled .Values.controller.priorityClassName) }}
+{{- range list .Values.agent.priorityClassName (and .Values.controller.enabled .Values.controller.priorityClassName) (and (.Values.logAPI).enabled .Values.logAPI.priorityClassName) }}
 {{- if hasPrefix "system-" (toString .) }}{{ $classes = append $classes . | uniq }}{{ end }}
 {{- end }}
 {{- if and $classes (include "sweepd.auto" (list .Values.priorityClassQuota (and $gke (ne .Release.Namespace "kube-system")))) -}}
