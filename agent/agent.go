@@ -94,6 +94,9 @@ func Run(ctx context.Context, d *daemon.Daemon, n *Node, logAPI LogAPI) error {
 		})
 	}
 	if n.api != nil {
+		if err := d.AuthorizeScrapers(n.credentials); err != nil {
+			n.log.Error("no scraper can be authorized", "err", err)
+		}
 		background(a.watch.Run)
 		background(func(ctx context.Context) { a.events.Run(ctx, n.api, a.watch) })
 	}

@@ -46,6 +46,9 @@ func newCommand() *cobra.Command {
 			debug.SetGCPercent(gcPercent)
 		}
 		d := daemon.New(command.ErrOrStderr())
+		if err := d.AuthorizeScrapers(api); err != nil {
+			return err
+		}
 		program, err := controller.NewProgram(api, namespace, d.Log, d.Registry)
 		if err != nil {
 			return err

@@ -297,6 +297,23 @@ tests:
               summary: Agents cannot learn their kubelets' log limits.
               description: "2 nodes may keep less history than their kubelets would."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdkubeletlimitsunknown
+  - name: SweepdScraperNotAuthorized
+    interval: 1m
+    input_series:
+      - series: sweepd_scraper_authorized{job="sweepd-agent", node="a"}
+        values: 0x20
+      - series: sweepd_scraper_authorized{job="sweepd-agent", node="b"}
+        values: 1x20
+    alert_rule_test:
+      - {alertname: SweepdScraperNotAuthorized, eval_time: 14m}
+      - alertname: SweepdScraperNotAuthorized
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Prometheus does not get the series that name a namespace or pod.
+              description: "1 targets withhold them, so the alerts about containers and readers cannot fire."
+              runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdscrapernotauthorized
   - name: SweepdCollectionFailing
     interval: 1m
     input_series:

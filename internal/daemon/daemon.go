@@ -50,6 +50,8 @@ type Daemon struct {
 	accepted prometheus.Gauge
 	// rejection is nil while the settings in force are the file's.
 	rejection atomic.Pointer[error]
+	// scrapers is nil without an API server.
+	scrapers *scrapers
 }
 
 // New returns a daemon that logs to out, and routes client-go's log there too.
@@ -60,6 +62,9 @@ func New(out io.Writer) *Daemon {
 	factory := promauto.With(registry)
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name: "sweepd_build_info", Help: "Always 1; the label is the version.", ConstLabels: prometheus.Labels{"version": version.String()},
+	}).Set(1)
+	factory.NewGauge(prometheus.GaugeOpts{
+		Name: authorizedMetric, Help: "0 for a scraper that does not get the series that name a namespace, pod or reader.",
 	}).Set(1)
 	d := &Daemon{
 		Log: sink.Logger(), Registry: registry, sink: sink,

@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/sweepd/sweepd/internal/config"
 )
 
@@ -46,8 +44,7 @@ func newServer(d *Daemon) *server {
 			fmt.Fprintln(w, "ok")
 		}
 	}
-	// The compressor's tables would add a megabyte to every node for a page of a few dozen KiB.
-	s.routes.Handle("GET /metrics", promhttp.HandlerFor(d.Registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8}))
+	s.routes.Handle("GET /metrics", metricsHandler(d))
 	s.routes.Handle("GET /healthz", probe(Service.Healthy))
 	s.routes.Handle("GET /readyz", probe(Service.Ready))
 	return s

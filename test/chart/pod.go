@@ -3,6 +3,8 @@ package chart
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/sweepd/sweepd/test/cluster"
@@ -41,10 +43,34 @@ func Pods(t program.T, component string) []Pod {
 	return pods
 }
 
+// scraper is the token of an account that may get /metrics, as a cluster's Prometheus may.
+var scraper struct {
+	sync.Mutex
+	token string
+}
+
+func scraperToken(t program.T) string {
+	t.Helper()
+	scraper.Lock()
+	defer scraper.Unlock()
+	if scraper.token == "" {
+		program.Run(t, "kubectl", "create", "serviceaccount", "test-scraper", "--namespace=kube-system")
+		program.Run(t, "kubectl", "create", "clusterrolebinding", "test-scraper", "--clusterrole=system:monitoring", "--serviceaccount=kube-system:test-scraper")
+		scraper.token = strings.TrimSpace(program.Run(t, "kubectl", "create", "token", "test-scraper", "--namespace=kube-system", "--duration=48h"))
+	}
+	return scraper.token
+}
+
+// Scrape returns the pod's metrics, those that name a namespace, pod or reader included.
+func (p Pod) Scrape(t program.T) (string, error) {
+	t.Helper()
+	return program.GetAs(scraperToken(t), p.URL+"/metrics")
+}
+
 // Metric scrapes the pod and returns program.Sum.
 func (p Pod) Metric(t program.T, metric string, labels ...string) float64 {
 	t.Helper()
-	page, err := program.Get(p.URL + "/metrics")
+	page, err := p.Scrape(t)
 	program.Must(t, err)
 	return program.Sum(page, metric, labels...)
 }

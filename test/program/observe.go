@@ -11,9 +11,19 @@ import (
 )
 
 // Get returns the body of a page, and an error unless the status is 200.
-func Get(url string) (string, error) {
+func Get(url string) (string, error) { return GetAs("", url) }
+
+// GetAs is Get with a bearer token, unless that is empty.
+func GetAs(token, url string) (string, error) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get(url)
+	response, err := client.Do(request)
 	if err != nil {
 		return "", err
 	}

@@ -48,9 +48,11 @@ func TestTheLifeOfARelease(t *testing.T) {
 
 	loud := cluster.Load{Name: "loud", Args: []string{"-rate=1"}}
 	cluster.StartLoads(t, loud)
-	prometheus := startPrometheus(t)
-	awaitRotations(t, agent, 3)
-	checkDashboard(t, prometheus)
+	t.Run("monitoring", func(t *testing.T) {
+		prometheus := startPrometheus(t)
+		awaitRotations(t, agent, 3)
+		checkDashboard(t, prometheus)
+	})
 
 	chart.Install(t, limited("2Mi"))
 	program.Eventually(t, 2*time.Minute, func() error {

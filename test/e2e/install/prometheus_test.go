@@ -18,6 +18,15 @@ import (
 
 // startPrometheus scrapes as the Prometheus Operator would for the chart's PodMonitor, and loads the alerts.
 func startPrometheus(t *testing.T) string {
+	// The release has no PodMonitor, since the cluster lacks its CRD. So the scraper's account is added to it.
+	account, err := chart.Render(t, "podMonitor: {enabled: true}", "--show-only=templates/monitoring-rbac.yaml")
+	program.Must(t, err)
+	_, err = program.Try(account, "kubectl", "apply", "--filename=-")
+	program.Must(t, err)
+	t.Cleanup(func() {
+		_, err := program.Try(account, "kubectl", "delete", "--ignore-not-found", "--filename=-")
+		program.Must(t, err)
+	})
 	monitor := find(chart.Objects[object](t, "podMonitor: {enabled: true}"), "PodMonitor").Spec
 	endpoint := monitor.PodMetricsEndpoints[0]
 	var selector []string
@@ -36,6 +45,9 @@ func startPrometheus(t *testing.T) string {
           pod: {.metadata.name}
           container: {.spec.containers[0].name}
           __meta_kubernetes_pod_node_name: {.spec.nodeName}{end}`)
+	credentials := endpoint.Authorization.Credentials
+	chart.Kubectl(t, "wait", "secret", credentials.Name, "--for=jsonpath={.data."+credentials.Key+"}", "--timeout=2m")
+	token := chart.Kubectl(t, "get", "secret", credentials.Name, "--output=go-template={{.data."+credentials.Key+" | base64decode}}")
 	dir := t.TempDir()
 	config := filepath.Join(dir, "config.yaml")
 	program.Must(t, os.WriteFile(config, fmt.Appendf(nil, `
@@ -44,9 +56,10 @@ rule_files: [%s/alerts/agent.yaml]
 scrape_configs:
   - job_name: pod-monitor
     honor_labels: %t
+    authorization: {credentials: %q}
     relabel_configs: [%s]
     static_configs: %s
-`, chart.Dir(t), endpoint.HonorLabels, &relabelings, target), 0o644))
+`, chart.Dir(t), endpoint.HonorLabels, token, &relabelings, target), 0o644))
 	program.Run(t, "promtool", "check", "config", config)
 	const address = "127.0.0.1:9090" // The cluster has a network of its own.
 	program.Start(t, "prometheus", "--config.file", config, "--storage.tsdb.path", dir, "--web.listen-address", address)
@@ -95,8 +108,22 @@ func checkDashboard(t *testing.T, prometheus string) {
 		t.Errorf("an alert is pending on a healthy node: %v\n%s", err, alerts)
 	}
 
-	page, err := program.Get(chart.Pods(t, chart.Agent)[0].URL + "/metrics")
+	agent := chart.Pods(t, chart.Agent)[0]
+	page, err := agent.Scrape(t)
 	program.Must(t, err)
 	_, err = program.Try(page, "promtool", "check", "metrics")
 	program.Must(t, err)
+	const series = `pod="loud"`
+	if !strings.Contains(page, series) {
+		t.Errorf("a scraper that may get /metrics got no series with %s", series)
+	}
+
+	// No pod needs more than its own token to reach the port.
+	for _, token := range []string{"", "made-up", strings.TrimSpace(chart.Kubectl(t, "create", "token", "default"))} {
+		page, err := program.GetAs(token, agent.URL+"/metrics")
+		program.Must(t, err)
+		if strings.Contains(page, "loud\"") || !strings.Contains(page, "sweepd_scraper_authorized 0") {
+			t.Errorf("a caller without the permission got:\n%s", page)
+		}
+	}
 }

@@ -27,9 +27,10 @@ type object struct {
 	Spec  struct {
 		Selector            struct{ MatchLabels map[string]string }
 		PodMetricsEndpoints []struct {
-			Port        string
-			HonorLabels bool
-			Relabelings []json.RawMessage
+			Port          string
+			HonorLabels   bool
+			Relabelings   []json.RawMessage
+			Authorization struct{ Credentials struct{ Name, Key string } }
 		}
 		Groups   []struct{ Rules []alert }
 		Template struct {
@@ -128,6 +129,9 @@ func TestValuesTakeEffect(t *testing.T) {
 			`"/data", type: DirectoryOrCreate`,
 		},
 
+		"logAPI: {enabled: true}":                                {"kind: PodDisruptionBudget", "topologyKey: kubernetes.io/hostname", "--bind-address=:9765", "containerPort: 9765"},
+		"logAPI: {enabled: true, port: 8443, hostNetwork: true}": {"hostNetwork: true", "maxSurge: 0,", "--bind-address=:8443", "containerPort: 8443"},
+
 		"agent: {mountPropagation: None}":                                                   {"mountPropagation: None"},
 		"agent: {settingsUpdate: live}":                                                     {"kind: ConfigMap", "configMap: {name: sweepd}"},
 		"agent: {config: {containerRuntimeEndpoint: /run/own/cri.sock}}":                    {`path: "/run/own"`},
@@ -146,6 +150,16 @@ func TestValuesTakeEffect(t *testing.T) {
 			if !strings.Contains(text, want) {
 				t.Errorf("%s: no %q", values, want)
 			}
+		}
+	}
+}
+
+func TestTheLogAPITakesThePortThatGKEAdmits(t *testing.T) {
+	for values, port := range map[string]string{"": "10250", "hostNetwork: true": "9765", "port: 9000": "9000"} {
+		text, err := chart.Render(t, "logAPI: {enabled: true, "+values+"}", "--api-versions=networking.gke.io/v1")
+		program.Must(t, err)
+		if !strings.Contains(text, "--bind-address=:"+port) {
+			t.Errorf("%s: the port is not %s", values, port)
 		}
 	}
 }
@@ -181,6 +195,9 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"agent: {config: {archive: {dir: /archive, ttl: 1h}}}":     "hard links",
 		`agent: {config: {metricsBindAddress: "127.0.0.1:9763"}}`:  "probes",
 		`agent: {config: {containerRuntimeEndpoint: "tcp://a:1"}}`: "Unix socket",
+
+		"logAPI: {enabled: true, port: 443}":                      "port",
+		"logAPI: {enabled: true, port: 10250, hostNetwork: true}": "the kubelet's port",
 
 		"prometheusRule: {alerts: {SweepdTypo: {enabled: false}}}":                  "SweepdTypo",
 		"prometheusRule: {alerts: {SweepdNoAgents: {disabled: true}}}":              "disabled",

@@ -112,6 +112,15 @@ groups:
           summary: No agent works on any node.
           description: The DaemonSet has no working pods, or Prometheus scrapes none.
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdnoagents
+      - alert: SweepdScraperNotAuthorized
+        # One alert for the fleet, since the cause is rarely on one node.
+        expr: count(sweepd_scraper_authorized == 0) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Prometheus does not get the series that name a namespace or pod.
+          description: "{{ $value }} targets withhold them, so the alerts about containers and readers cannot fire."
+          runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdscrapernotauthorized
       - alert: SweepdKubeletRotatesFirst
         # One burst or one restart of the agent stays below the threshold.
         expr: sum by (node) (increase(sweepd_foreign_rotations_total[15m])) > 3

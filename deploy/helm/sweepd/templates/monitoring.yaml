@@ -29,6 +29,8 @@ spec:
       tlsConfig:
         {{- $.Values.podMonitor.tlsConfig | default dict | toYaml | nindent 8 }}
       {{- end }}
+      authorization:
+        credentials: {name: {{ include "sweepd.fullname" $ }}-scraper, key: token}
       # namespace, pod and container name the pod that a series is about, not sweepd's own.
       honorLabels: true
       relabelings:
