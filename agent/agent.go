@@ -80,14 +80,14 @@ func Run(ctx context.Context, d *daemon.Daemon, n *Node, logAPI LogAPI) error {
 	}
 
 	// Rotation must not depend on credentials.
-	switch client, err := n.kubeletClient(); {
+	switch reader, err := n.kubeletReader(); {
 	case errors.Is(err, kubelet.ErrAccountName):
 		return err
 	case err != nil:
 		a.kubeletAnswer = func() kubelet.Answer { return kubelet.Unaskable(err) }
 		a.followKubelet = func() {}
 	default:
-		follower := kubelet.NewFollower(client, n.log)
+		follower := kubelet.NewFollower(reader, n.log)
 		a.kubeletAnswer = follower.Answer
 		a.followKubelet = sync.OnceFunc(func() {
 			background(func(ctx context.Context) { follower.Run(ctx, a.kubeletAnswered) })

@@ -215,6 +215,20 @@ func TestLogsThatAreOpenForWritingStay(t *testing.T) {
 	defer writer.Close()
 	f.runPasses(3)
 	f.expect("0 containers, 0 sandboxes, 1 files, 1 links")
+	f.report()
+	if status, _ := f.saved(); status.StaleObjects[0].Reason != "in_use" {
+		t.Errorf("the report has %+v", status.StaleObjects)
+	}
+}
+
+func TestLogsThatAReaderHasOpenDoNotCountAsReclaimed(t *testing.T) {
+	f := newFixture(t, nil).synced()
+	reader, err := os.Open(f.finishedPod().Path)
+	program.Must(t, err)
+	defer reader.Close()
+	f.runPasses(2)
+	f.expect(nothing)
+	f.expectMetric(0, "sweepd_gc_reclaimed_bytes_total")
 }
 
 func TestNothingOutsideThePodsDirectoryIsTouched(t *testing.T) {

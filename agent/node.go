@@ -41,6 +41,8 @@ type Access struct {
 	NodeName string
 	// KubeletAccount is NAMESPACE/NAME of the account whose token is sent to the kubelet.
 	KubeletAccount string
+	// KubeletFiles, if set, are read in place of asking the kubelet.
+	KubeletFiles kubelet.Files
 }
 
 // Node is this node as the agent, or a command beside it, reaches it.
@@ -89,7 +91,10 @@ func (n *Node) readNode(ctx context.Context) (nodeapi.Node, error) {
 	return n.api.Node(ctx)
 }
 
-func (n *Node) kubeletClient() (*kubelet.Client, error) {
+func (n *Node) kubeletReader() (kubelet.Reader, error) {
+	if n.access.KubeletFiles != (kubelet.Files{}) {
+		return n.access.KubeletFiles, nil
+	}
 	if n.api == nil {
 		return nil, fmt.Errorf("the kubelet cannot be found or asked: %w", n.apiError)
 	}
@@ -99,13 +104,13 @@ func (n *Node) kubeletClient() (*kubelet.Client, error) {
 
 // askKubelet asks once, and does not wait long.
 func (n *Node) askKubelet(ctx context.Context) kubelet.Answer {
-	client, err := n.kubeletClient()
+	reader, err := n.kubeletReader()
 	if err != nil {
 		return kubelet.Unaskable(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
 	defer cancel()
-	return client.Ask(ctx)
+	return kubelet.Ask(ctx, reader)
 }
 
 // Records returns the pods' records, for a command that runs beside the agent.

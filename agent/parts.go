@@ -88,6 +88,9 @@ func (s *service) apply(settings config.Agent, runtime *cri.Client) {
 	s.log.Info("looking after the logs", "dir", settings.PodLogsDir,
 		"maxSize", units.Size(limits.MaxSize).String(), "maxFiles", limits.MaxFiles,
 		"maxSizeSource", limits.MaxSizeSource, "maxFilesSource", limits.MaxFilesSource, "problem", limits.Problem)
+	if s.applied.gaveUp {
+		s.log.Warn("the kubelet's limits are unknown. "+limits.Consequence(), "remedy", limits.Remedy())
+	}
 }
 
 // applyRotation keeps the rotator running, unless the runtime is another.
@@ -134,7 +137,9 @@ func (s *service) restartCollection(inputs collectionInputs, settings config.Age
 			API: s.api, NodeName: s.Name, Events: s.events, Collector: collector,
 			Interval: settings.Report.Period(), Collects: settings.GC.Interval > 0, DryRun: dryRun, ObserveOnly: settings.ObserveOnly,
 			Agent: func() report.Agent {
-				return report.Agent{Rotation: rotation.Status(), Limits: s.limits(), Rejection: s.daemon.Rejection()}
+				return report.Agent{
+					Rotation: rotation.Status(), Limits: s.limits(), KubeletPeak: s.kubeletAnswer().Peak, Rejection: s.daemon.Rejection(),
+				}
 			},
 		})
 	} else if s.reporter != nil {

@@ -15,8 +15,10 @@ import (
 
 	"github.com/sweepd/sweepd/agent/kubelet"
 	"github.com/sweepd/sweepd/agent/nodeapi"
+	"github.com/sweepd/sweepd/agent/report"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/version"
 	"github.com/sweepd/sweepd/rotator"
 	"github.com/sweepd/sweepd/test/program"
@@ -73,8 +75,9 @@ func TestTheReportHasTheLimitsAndTheirSources(t *testing.T) {
 		limits kubelet.Effective
 		want   string
 	}{
-		{kubelet.Effective{MaxSize: 0, MaxSizeSource: "unknown", MaxFiles: 3, MaxFilesSource: "setting", Problem: "down"}, "{0 unknown 3 setting} False AskingKubelet down"},
-		{kubelet.Effective{MaxSize: 1024, MaxSizeSource: "setting", MaxFiles: 5, MaxFilesSource: "default", Problem: "403"}, "{1024 setting 5 default} False UsingDefaults 403"},
+		{kubelet.Effective{MaxSize: 0, MaxSizeSource: "unknown", MaxFiles: 3, MaxFilesSource: "setting", Problem: "down", Asking: true}, "{0 unknown 3 setting} False AskingKubelet down"},
+		{kubelet.Effective{MaxSize: 1024, MaxSizeSource: "setting", MaxFilesSource: "unknown", Problem: "403"}, "{1024 setting 0 unknown} False Unknown 403"},
+		{kubelet.Effective{MaxSize: 1024, MaxSizeSource: "setting", MaxFiles: 5, MaxFilesSource: "raised", Problem: "unverified"}, "{1024 setting 5 raised} True Raised unverified"},
 		{kubelet.Effective{MaxSize: 2048, MaxSizeSource: "kubelet", MaxFiles: 3, MaxFilesSource: "setting", Problem: ""}, "{2048 kubelet 3 setting} True Known "},
 		{kubelet.Effective{MaxSize: 4096, MaxSizeSource: "kubelet", MaxFiles: 3, MaxFilesSource: "setting", Problem: ""}, "{4096 kubelet 3 setting} True Known "},
 	} {
@@ -223,4 +226,24 @@ func TestAStoppedAgentLeavesItsSuccessorsReport(t *testing.T) {
 		t.Error("the conflict was not returned")
 	}
 	f.expectMetric(1, "sweepd_agent_api_requests_total", `verb="update"`)
+}
+
+func TestAnAgentWithoutASizeLimitDoesNotClaimToRotate(t *testing.T) {
+	f := newFixture(t, nil)
+	f.agent.Limits = kubelet.Resolve(config.DefaultAgent(), kubelet.Unaskable(ErrNoAPIServer))
+	f.report()
+	f.expectConditions("Unknown:NoSizeLimit True:WithinBudget True:NoFailure True:Accepted False:Unknown")
+}
+
+func TestTheKubeletsPeakOutlivesAnAgentThatHasNoAnswer(t *testing.T) {
+	f := newFixture(t, nil)
+	peak := nodeapi.KubeletPeak{MaxSizeBytes: 50 << 20, MaxFiles: 10, TotalBytes: 500 << 20}
+	f.agent.KubeletPeak = peak
+	f.report()
+	f.agent = report.Agent{}
+	f.reload()
+	f.report()
+	if got, err := f.api.KubeletPeak(t.Context()); got != peak || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/sweepd/sweepd/agent/kubelet"
 	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/internal/config/units"
 )
 
 // rotationSettings joins the settings with what is known of the kubelet.
 func rotationSettings(settings config.Agent, limits rotationLimits) config.Rotation {
 	rotation := settings.Resolve(config.LogLimits{MaxSize: units.Size(limits.maxSize), MaxFiles: limits.maxFiles})
-	rotation.LimitsUnknown, rotation.KubeletMaxSize = limits.unknown, limits.kubeletMaxSize
+	rotation.LimitsUnknown, rotation.KubeletMaxSize = limits.asking, limits.kubeletMaxSize
 	rotation.NodeMinFree, rotation.NodeMinFreeInodes = limits.floor.Bytes, limits.floor.Inodes
 	return rotation
 }
@@ -20,7 +21,8 @@ func rotationSettings(settings config.Agent, limits rotationLimits) config.Rotat
 type rotationLimits struct {
 	maxSize  int64
 	maxFiles int
-	unknown  bool
+	// asking is set while a limit may be learnt at any moment. gaveUp is set once one is unlikely to be.
+	asking, gaveUp bool
 	// kubeletMaxSize is zero if it is not known.
 	kubeletMaxSize int64
 	floor          kubelet.Floor
@@ -28,12 +30,12 @@ type rotationLimits struct {
 
 // limitsForRotator puts a limit that is never reached in place of one that is unknown.
 func limitsForRotator(settings config.Agent, answer kubelet.Answer) rotationLimits {
-	const noSizeLimit, noFilesLimit = 1 << 40, 1 << 20
 	effective := kubelet.Resolve(settings, answer)
 	return rotationLimits{
-		maxSize:        cmp.Or(effective.MaxSize, noSizeLimit),
-		maxFiles:       cmp.Or(effective.MaxFiles, noFilesLimit),
-		unknown:        effective.Has(kubelet.Unknown),
+		maxSize:        cmp.Or(effective.MaxSize, int64(limits.UnknownSize)),
+		maxFiles:       cmp.Or(effective.MaxFiles, limits.UnknownFiles),
+		gaveUp:         effective.Has(kubelet.Unknown) && !effective.Asking,
+		asking:         effective.Asking,
 		kubeletMaxSize: int64(answer.Limits.MaxSize),
 		floor:          kubelet.FloorOf(settings, answer),
 	}

@@ -60,7 +60,7 @@ func (s *service) use(settings config.Agent, client *cri.Client) {
 	s.runtime.Store(client)
 	s.metrics.limits.Set(s.limits())
 	// Even with both limits set, the kubelet's size tells the rotator when the kubelet will take a file.
-	if kubelet.IsNeeded(settings) || s.access.KubeletAccount != "" {
+	if kubelet.IsNeeded(settings) || s.access.KubeletAccount != "" || s.access.KubeletFiles != (kubelet.Files{}) {
 		s.followKubelet()
 	}
 }
@@ -185,7 +185,7 @@ func (s *service) Healthy() error {
 
 func (s *service) Ready() error {
 	// A surge upgrade must not end an agent that has its limits for one that has none yet.
-	if limits := s.limits(); limits.Has(kubelet.Unknown) {
+	if limits := s.limits(); limits.Asking {
 		return errors.New("waiting for the kubelet's limits: " + limits.String())
 	}
 	if rotation := s.rotator.Load(); rotation != nil {

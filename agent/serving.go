@@ -9,6 +9,7 @@ import (
 	"github.com/sweepd/sweepd/agent/pods"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/logapi"
 	lognode "github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/archive"
@@ -85,6 +86,9 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 func watched(containers []rotator.ContainerStatus) map[logdir.Container]lognode.Watched {
 	all := map[logdir.Container]lognode.Watched{}
 	for _, c := range containers {
+		if c.LimitBytes == int64(limits.UnknownSize) {
+			c.LimitBytes = 0
+		}
 		all[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Watched{
 			LimitBytes: c.LimitBytes, BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud,
 			Readers: lognode.Readers{Count: c.Readers, Lagging: c.Lagging},

@@ -41,7 +41,7 @@ func settingsOf(t *testing.T, content string) config.Agent {
 }
 
 func TestLimitsAgainstTheKubelets(t *testing.T) {
-	answer := kubelet.Answer{Limits: config.LogLimits{MaxSize: 50 * units.Mi, MaxFiles: 5}}
+	answer := kubelet.Answer{Settings: kubelet.Settings{Limits: config.LogLimits{MaxSize: 50 * units.Mi, MaxFiles: 5}}}
 	for content, wants := range map[string][]string{
 		"":                          {"ok: 50Mi (kubelet)"},
 		"containerLogMaxSize: 50Mi": {"ok: 50Mi (setting)"},
@@ -57,8 +57,27 @@ func TestLimitsAgainstTheKubelets(t *testing.T) {
 		settings := settingsOf(t, content)
 		expect(t, checkLimits(settings, kubelet.Resolve(settings, answer), answer), wants...)
 	}
-	settings, refusal := settingsOf(t, ""), kubelet.Answer{GaveUp: true, Problem: "403"}
-	expect(t, checkLimits(settings, kubelet.Resolve(settings, refusal), refusal), "warning: 403\nsweepd has containerLogMaxSize 10Mi (default)")
+}
+
+func TestUnknownLimitsComeWithTheSettingToGive(t *testing.T) {
+	refusal := kubelet.Answer{GaveUp: true, Problem: "403"}
+	low := kubelet.Answer{Settings: kubelet.Settings{Limits: config.LogLimits{MaxSize: units.Mi, MaxFiles: 2}, Unverified: true}}
+	for _, test := range []struct {
+		settings     string
+		answer       kubelet.Answer
+		want, remedy string
+	}{
+		{"", refusal, "fault: 403\nsweepd leaves rotation to the kubelet", "Set containerLogMaxSize and containerLogMaxFiles to"},
+		{"containerLogMaxSize: 1Mi", refusal, "warning: until they take 1Gi", "Set containerLogMaxFiles to"},
+		{"", low, "warning: containerLogMaxFiles 50 (raised)", "agent.kubeletConfigFile"},
+	} {
+		settings := settingsOf(t, test.settings)
+		findings := checkLimits(settings, kubelet.Resolve(settings, test.answer), test.answer)
+		expect(t, findings, test.want)
+		if !strings.Contains(findings[0].Remedy, test.remedy) {
+			t.Errorf("the remedy is %q", findings[0].Remedy)
+		}
+	}
 }
 
 func TestSpaceAndInodes(t *testing.T) {

@@ -11,10 +11,15 @@ import (
 // checkLimits compares sweepd's limits with the kubelet's.
 func checkLimits(settings config.Agent, own kubelet.Effective, answer kubelet.Answer) []Finding {
 	theirs := answer.Limits
-	own.Problem = ""
-	if theirs.MaxSize == 0 {
-		return []Finding{warning(fmt.Sprintf("The kubelet's limits are not known: %s\nsweepd has %s", answer.Problem, own),
-			"Let the agent read the kubelet's /configz, or set containerLogMaxSize and containerLogMaxFiles to the kubelet's")}
+	switch unknown := "The kubelet's limits are not known: " + answer.Problem + "\n"; {
+	case own.MaxSizeSource == kubelet.Unknown:
+		return []Finding{fault(unknown+own.Consequence(), own.Remedy())}
+	case own.MaxFilesSource == kubelet.Unknown:
+		return []Finding{warning(unknown+own.Consequence(), own.Remedy())}
+	case theirs.MaxSize == 0:
+		return []Finding{warning(unknown+"sweepd has "+own.String(), "Check that neither of sweepd's limits is above the kubelet's")}
+	case own.Has(kubelet.Raised):
+		return []Finding{warning(fmt.Sprintf("The kubelet says %s × %d, and sweepd has %s", theirs.MaxSize, theirs.MaxFiles, own), own.Remedy())}
 	}
 
 	var findings []Finding

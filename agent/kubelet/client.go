@@ -1,10 +1,11 @@
 // Package kubelet learns the log limits that this node's kubelet uses, from its
-// /configz, and tells which limits are in force and where each comes from.
+// /configz or its files, and tells which limits are in force and where each comes from.
 package kubelet
 
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ const (
 	maxAnswerSize  = 1 << 20
 	// tokenLifetime is the shortest that the API server grants.
 	tokenLifetime = 10 * time.Minute
+	// refreshInterval covers a hangup that never arrives.
+	refreshInterval = 5 * time.Minute
 	// addressMaxAge spaces the reads of the Node while the kubelet does not answer.
 	addressMaxAge = time.Minute
 )
@@ -37,6 +40,7 @@ var ErrAccountName = errors.New("the service account for the kubelet must be NAM
 type API interface {
 	Node(ctx context.Context) (nodeapi.Node, error)
 	Token(ctx context.Context, namespace, account string, lifetime time.Duration) (string, error)
+	KubeletPeak(ctx context.Context) (nodeapi.KubeletPeak, error)
 }
 
 // Options say how to reach the kubelet.
@@ -58,6 +62,8 @@ type Client struct {
 	namespace, account string
 	inPod              bool
 	http               *http.Client
+	// roots are the cluster's CA.
+	roots *x509.CertPool
 	// hangups gets a value when the connection to the kubelet ends.
 	hangups chan struct{}
 
@@ -66,6 +72,8 @@ type Client struct {
 	failed      bool
 	token       string
 	tokenMade   time.Time
+	// peak is nil until there is an answer.
+	peak *nodeapi.KubeletPeak
 }
 
 // NewClient returns a client. It makes no request.
@@ -77,6 +85,13 @@ func NewClient(options Options) (*Client, error) {
 		settings.Insecure, settings.ServerName = false, ""
 	} else if c.namespace, c.account, _ = strings.Cut(options.ServiceAccount, "/"); c.namespace == "" || c.account == "" {
 		return nil, fmt.Errorf("%w, not %q", ErrAccountName, options.ServiceAccount)
+	}
+	trust, err := rest.TLSConfigFor(options.Credentials)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster's CA: %w", err)
+	}
+	if trust != nil {
+		c.roots = trust.RootCAs
 	}
 	settings.UserAgent = "sweepd/" + version.String()
 	settings.NextProtos = []string{"http/1.1"}
@@ -127,7 +142,36 @@ func (c *Client) Settings(ctx context.Context) (settings Settings, err error) {
 	if settings, err = parseConfigz(body); err != nil {
 		return Settings{}, lasting(fmt.Errorf("the kubelet's answer to /configz: %.300s", err.Error()))
 	}
+	settings.Unverified = c.account != "" && !isSignedFor(response.TLS, c.address.Addr(), c.roots)
+	if settings.Peak, err = c.remember(ctx, settings); err != nil {
+		return Settings{}, err
+	}
 	return settings, nil
+}
+
+// remember returns the most that the kubelet has said it keeps since its last verified answer, to this agent or to earlier ones.
+func (c *Client) remember(ctx context.Context, settings Settings) (nodeapi.KubeletPeak, error) {
+	if !settings.Unverified {
+		c.peak = &nodeapi.KubeletPeak{}
+	}
+	if c.peak == nil {
+		earlier, err := c.api.KubeletPeak(ctx)
+		if err != nil && !nodeapi.IsRefusal(err) {
+			return earlier, err
+		}
+		c.peak = &earlier
+	}
+	*c.peak = raisedPeak(*c.peak, settings.Limits)
+	return *c.peak, nil
+}
+
+// awaitChange returns when the connection ends. A kubelet's limits change only when it restarts, which ends its connections.
+func (c *Client) awaitChange(ctx context.Context) {
+	select {
+	case <-c.hangups:
+	case <-time.After(refreshInterval):
+	case <-ctx.Done():
+	}
 }
 
 // locate reads the kubelet's address from the Node at first, and again if asking there has failed.

@@ -24,6 +24,8 @@ import (
 type impostor struct {
 	*httptest.Server
 	sent program.Buffer
+	// peak is what the NodeReport has.
+	peak nodeapi.KubeletPeak
 }
 
 func startImpostor(t *testing.T, answer http.HandlerFunc) *impostor {
@@ -53,6 +55,12 @@ func (*impostor) Token(_ context.Context, namespace, account string, _ time.Dura
 	return namespace + ":" + account, nil
 }
 
+func (i *impostor) KubeletPeak(context.Context) (nodeapi.KubeletPeak, error) { return i.peak, nil }
+
+func (i *impostor) signedByTheCluster() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.Certificate().Raw})
+}
+
 func (i *impostor) client(t *testing.T, account string, trust rest.TLSClientConfig) *Client {
 	credentials := &rest.Config{BearerToken: "own", TLSClientConfig: trust}
 	client, err := NewClient(Options{API: i, ServiceAccount: account, Credentials: credentials})
@@ -72,14 +80,14 @@ func TestTheAgentsOwnTokenGoesOnlyToAVerifiedKubelet(t *testing.T) {
 	}{
 		{account: "sweepd/reader", wantSent: "/configz Bearer sweepd:reader;", wantGot: learnt},
 		{signed: true, wantSent: "/configz Bearer own;", wantGot: learnt},
-		{wantGot: "(default): the cluster's CA does not vouch"},
-		{insecure: true, wantGot: "(default): the cluster's CA does not vouch"},
+		{wantGot: "unknown: the cluster's CA does not vouch"},
+		{insecure: true, wantGot: "unknown: the cluster's CA does not vouch"},
 	} {
 		kubelet, trust := startImpostor(t, configz), rest.TLSClientConfig{Insecure: test.insecure}
 		if test.signed {
-			trust.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kubelet.Certificate().Raw})
+			trust.CAData = kubelet.signedByTheCluster()
 		}
-		got := Resolve(config.DefaultAgent(), kubelet.client(t, test.account, trust).Ask(t.Context())).String()
+		got := Resolve(config.DefaultAgent(), Ask(t.Context(), kubelet.client(t, test.account, trust))).String()
 		if !strings.Contains(got, test.wantGot) || kubelet.sent.String() != test.wantSent {
 			t.Errorf("%+v: got %q after sending %q", test, got, kubelet.sent.String())
 		}

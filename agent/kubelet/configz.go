@@ -1,13 +1,15 @@
 package kubelet
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/sweepd/sweepd/agent/nodeapi"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
 )
@@ -30,25 +32,32 @@ type Settings struct {
 	// Limits has a MaxSize of zero if the kubelet's is too small to follow.
 	Limits   config.LogLimits
 	Eviction Eviction
+	// Unverified is set if nothing proves that the kubelet gave them. Peak is then the least to keep.
+	Unverified bool
+	Peak       nodeapi.KubeletPeak
+}
+
+// configuration is the part of a KubeletConfiguration that the agent reads.
+type configuration struct {
+	ContainerLogMaxSize        *string
+	ContainerLogMaxFiles       *int
+	EvictionHard, EvictionSoft map[string]string
 }
 
 // parseConfigz reads a kubelet's answer to /configz.
-func parseConfigz(content []byte) (s Settings, err error) {
-	var answer struct {
-		KubeletConfig struct {
-			ContainerLogMaxSize        string
-			ContainerLogMaxFiles       int
-			EvictionHard, EvictionSoft map[string]string
-		}
-	}
+func parseConfigz(content []byte) (Settings, error) {
+	var answer struct{ KubeletConfig configuration }
 	if err := json.Unmarshal(content, &answer); err != nil {
 		return Settings{}, err
 	}
-	given := answer.KubeletConfig
-	if s.Limits.MaxFiles = given.ContainerLogMaxFiles; s.Limits.MaxFiles < 2 {
+	return answer.KubeletConfig.settings()
+}
+
+func (given configuration) settings() (s Settings, err error) {
+	if s.Limits.MaxFiles = ptr.Deref(given.ContainerLogMaxFiles, 0); s.Limits.MaxFiles < 2 {
 		return Settings{}, errors.New("containerLogMaxFiles is missing or below 2")
 	}
-	if s.Limits.MaxSize, err = config.KubeletMaxSize(cmp.Or(given.ContainerLogMaxSize, "0")); err != nil {
+	if s.Limits.MaxSize, err = config.KubeletMaxSize(ptr.Deref(given.ContainerLogMaxSize, "0")); err != nil {
 		return Settings{}, fmt.Errorf("containerLogMaxSize: %w", err)
 	}
 	for signal, threshold := range map[string]*config.Threshold{

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -17,9 +18,9 @@ type Source string
 const (
 	FromSetting Source = "setting"
 	FromKubelet Source = "kubelet"
-	// FromDefault means that the kubelet's could not be learnt.
-	FromDefault Source = "default"
-	// Unknown means that the kubelet has not answered yet. There is no limit meanwhile.
+	// Raised means that the kubelet's is not used, since it would keep less and its certificate was not verified.
+	Raised Source = "raised"
+	// Unknown means that the kubelet's has not been learnt. Nothing is rotated or dropped for it.
 	Unknown Source = "unknown"
 )
 
@@ -29,8 +30,10 @@ type Effective struct {
 	MaxSizeSource  Source `json:"maxSizeSource"`
 	MaxFiles       int    `json:"maxFiles"`
 	MaxFilesSource Source `json:"maxFilesSource"`
-	// Problem says why a limit is FromDefault or Unknown.
+	// Problem says why a limit is Raised or Unknown.
 	Problem string `json:"problem,omitempty"`
+	// Asking is set while a limit is Unknown and an answer may come at any moment.
+	Asking bool `json:"-"`
 }
 
 // IsNeeded reports whether the settings leave a limit to the kubelet.
@@ -38,26 +41,26 @@ func IsNeeded(settings config.Agent) bool {
 	return settings.ContainerLogMaxSize == nil || settings.ContainerLogMaxFiles == nil || settings.NodeLogMinFree.Auto
 }
 
-// Resolve takes each limit from the settings, else from the kubelet, else from the defaults.
+// Resolve takes each limit from the settings, else from the kubelet. It never guesses one.
 func Resolve(settings config.Agent, answer Answer) Effective {
-	defaults := config.DefaultLogLimits()
-	size, sizeSource := pick(settings.ContainerLogMaxSize, answer.Limits.MaxSize, defaults.MaxSize, answer.GaveUp)
-	files, filesSource := pick(settings.ContainerLogMaxFiles, answer.Limits.MaxFiles, defaults.MaxFiles, answer.GaveUp)
-	effective := Effective{MaxSize: int64(size), MaxSizeSource: sizeSource, MaxFiles: files, MaxFilesSource: filesSource}
-	if effective.Has(FromDefault) || effective.Has(Unknown) {
-		effective.Problem = answer.Problem
+	size, sizeSource := pick(settings.ContainerLogMaxSize, answer.Limits.MaxSize)
+	files, filesSource := pick(settings.ContainerLogMaxFiles, answer.Limits.MaxFiles)
+	e := Effective{MaxSize: int64(size), MaxSizeSource: sizeSource, MaxFiles: files, MaxFilesSource: filesSource}
+	if answer.Unverified {
+		e.raise(settings, answer.Peak)
 	}
-	return effective
+	if e.Has(Unknown) {
+		e.Problem, e.Asking = answer.Problem, !answer.GaveUp
+	}
+	return e
 }
 
-func pick[T units.Size | int](setting *T, kubelet, fallback T, gaveUp bool) (T, Source) {
+func pick[T units.Size | int](setting *T, kubelet T) (T, Source) {
 	switch {
 	case setting != nil:
 		return *setting, FromSetting
 	case kubelet != 0:
 		return kubelet, FromKubelet
-	case gaveUp:
-		return fallback, FromDefault
 	}
 	return 0, Unknown
 }
@@ -65,6 +68,27 @@ func pick[T units.Size | int](setting *T, kubelet, fallback T, gaveUp bool) (T, 
 // Has reports whether either limit has that source.
 func (e Effective) Has(source Source) bool {
 	return e.MaxSizeSource == source || e.MaxFilesSource == source
+}
+
+// Consequence says what it means that a limit is Unknown.
+func (e Effective) Consequence() string {
+	if e.MaxSizeSource == Unknown {
+		return "sweepd leaves rotation to the kubelet, so files can grow past its limit"
+	}
+	return "sweepd keeps each container's files until they take 1Gi"
+}
+
+// Remedy names the settings to give while a limit is Unknown or Raised.
+func (e Effective) Remedy() string {
+	var names []string
+	if e.MaxSizeSource != FromSetting {
+		names = append(names, "containerLogMaxSize")
+	}
+	if e.MaxFilesSource != FromSetting {
+		names = append(names, "containerLogMaxFiles")
+	}
+	return "Set " + strings.Join(names, " and ") + " to the kubelet's (in the chart, under agent.config), " +
+		"or name the kubelet's file with --kubelet-config-file (in the chart, agent.kubeletConfigFile)"
 }
 
 // String is for people, as in "containerLogMaxSize 50Mi (kubelet), containerLogMaxFiles 5 (setting)".

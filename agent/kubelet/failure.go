@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// How long a failure must last before the defaults, which may keep less than the kubelet, are used.
+// How long a failure must last before the agent stops waiting for an answer, and becomes ready without one.
 const (
 	// refusalGrace outlasts the 30 s for which a kubelet remembers a refusal, as of a role that was just being made.
 	refusalGrace = 45 * time.Second

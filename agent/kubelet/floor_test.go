@@ -3,7 +3,6 @@ package kubelet
 import (
 	"testing"
 
-	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -12,7 +11,7 @@ func TestAutoStaysJustAboveTheKubeletsThresholds(t *testing.T) {
 	answerTo := func(settings string) Answer {
 		parsed, err := parseConfigz([]byte(`{"kubeletconfig": {"containerLogMaxFiles": 5, ` + settings + `}}`))
 		program.Must(t, err)
-		return Answer{Limits: config.DefaultLogLimits(), Eviction: parsed.Eviction}
+		return Answer{Settings: parsed}
 	}
 	usual := answerTo(`"evictionHard": {"nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%"}`)
 	soft := answerTo(`"evictionHard": {"nodefs.available": "1%"}, "evictionSoft": {"nodefs.available": "20Gi"}`)

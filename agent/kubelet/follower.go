@@ -20,16 +20,13 @@ const (
 	// quickRetry is the longest pause while an answer may come at any moment, and slowRetry once it is unlikely to.
 	quickRetry = 5 * time.Second
 	slowRetry  = 2 * time.Minute
-	// refreshInterval covers a hangup that never arrives.
-	refreshInterval = 5 * time.Minute
 )
 
 // Answer is what is known of the kubelet's limits. The zero value knows nothing yet.
 type Answer struct {
-	// Limits are the last that the kubelet gave. They are zero if it has given none.
-	Limits   config.LogLimits
-	Eviction Eviction
-	// GaveUp says that the defaults stand in for limits that are zero.
+	// Settings are the last that the kubelet gave. They are zero if it has given none.
+	Settings
+	// GaveUp says that limits which are zero are unlikely to be learnt soon.
 	GaveUp bool
 	// Problem says why some are zero.
 	Problem string
@@ -41,8 +38,8 @@ func (a Answer) isLearnt() bool { return a.Limits != config.LogLimits{} }
 func Unaskable(cause error) Answer { return Answer{GaveUp: true, Problem: cause.Error()} }
 
 // Ask asks once, for a command that cannot wait.
-func (c *Client) Ask(ctx context.Context) Answer {
-	settings, err := c.Settings(ctx)
+func Ask(ctx context.Context, reader Reader) Answer {
+	settings, err := reader.Settings(ctx)
 	return answerOf(settings, err, err != nil && graceOf(err) < outageGrace)
 }
 
@@ -51,21 +48,22 @@ func answerOf(settings Settings, err error, gaveUp bool) Answer {
 	case err != nil:
 		return Answer{GaveUp: gaveUp, Problem: err.Error()}
 	case settings.Limits.MaxSize == 0:
-		return Answer{Limits: settings.Limits, Eviction: settings.Eviction, GaveUp: true, Problem: "the kubelet's containerLogMaxSize is below 1Ki"}
+		return Answer{Settings: settings, GaveUp: true, Problem: "the kubelet's containerLogMaxSize is below 1Ki"}
 	}
-	return Answer{Limits: settings.Limits, Eviction: settings.Eviction}
+	return Answer{Settings: settings}
 }
 
-// asker is Client, as Follower needs it.
-type asker interface {
+// Reader is a Client, or the kubelet's Files.
+type Reader interface {
 	Settings(ctx context.Context) (Settings, error)
+	// awaitChange returns when the settings may have changed, or ctx has ended.
+	awaitChange(ctx context.Context)
 }
 
 // Follower keeps up with the kubelet. What it has learnt outlives a Run, and so a change of settings.
 type Follower struct {
-	client  asker
-	hangups <-chan struct{}
-	log     *slog.Logger
+	reader Reader
+	log    *slog.Logger
 
 	// failingSince has, for each grace, when such failures began.
 	failingSince map[time.Duration]time.Time
@@ -75,8 +73,8 @@ type Follower struct {
 }
 
 // NewFollower returns a follower that knows nothing yet.
-func NewFollower(client *Client, log *slog.Logger) *Follower {
-	return &Follower{client: client, hangups: client.hangups, log: log, failingSince: map[time.Duration]time.Time{}}
+func NewFollower(reader Reader, log *slog.Logger) *Follower {
+	return &Follower{reader: reader, log: log, failingSince: map[time.Duration]time.Time{}}
 }
 
 // Answer returns what is known now.
@@ -87,13 +85,11 @@ func (f *Follower) Answer() Answer {
 }
 
 // Run asks until ctx ends, and calls changed after each change of Answer. One Run may be under way at a time.
-//
-// A kubelet's limits change only when it restarts, which ends its connections. So Run asks again when its own ends.
 func (f *Follower) Run(ctx context.Context, changed func()) {
 	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Steps: math.MaxInt}
 	for {
 		asked := time.Now()
-		settings, err := f.client.Settings(ctx)
+		settings, err := f.reader.Settings(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -101,7 +97,7 @@ func (f *Follower) Run(ctx context.Context, changed func()) {
 			changed()
 		}
 		if err == nil {
-			f.awaitHangup(ctx)
+			f.reader.awaitChange(ctx)
 		}
 		// A connection that ends at once counts as a failure, so that the kubelet is never asked without pause.
 		if err == nil && time.Since(asked) > quickRetry {
@@ -111,16 +107,6 @@ func (f *Follower) Run(ctx context.Context, changed func()) {
 		if !pause.For(ctx, backoff.Step()) {
 			return
 		}
-	}
-}
-
-func (f *Follower) awaitHangup(ctx context.Context) {
-	refresh := time.NewTimer(refreshInterval)
-	defer refresh.Stop()
-	select {
-	case <-f.hangups:
-	case <-refresh.C:
-	case <-ctx.Done():
 	}
 }
 
@@ -135,7 +121,7 @@ func (f *Follower) longestRetry(err error) time.Duration {
 	return slowRetry
 }
 
-// record reports whether the answer has changed. Limits once learnt stay: they are a better guess than the defaults.
+// record reports whether the answer has changed. Limits once learnt stay through a failure.
 func (f *Follower) record(settings Settings, err error) bool {
 	last, grace := f.Answer(), graceOf(err)
 	if err == nil {

@@ -20,6 +20,7 @@ type scripted struct {
 	limits config.LogLimits
 	err    error
 	asked  int
+	*Client
 }
 
 func (s *scripted) Settings(context.Context) (Settings, error) {
@@ -40,8 +41,8 @@ func (s *scripted) set(size units.Size, files int, err error) (asked int) {
 
 // follow returns a function that lets time pass, and checks the limits that the last call of changed saw.
 func follow(t *testing.T, kubelet *scripted, hangups chan struct{}) func(time.Duration, string) {
-	f := NewFollower(&Client{hangups: hangups}, slog.New(slog.DiscardHandler))
-	f.client = kubelet
+	kubelet.Client = &Client{hangups: hangups}
+	f := NewFollower(kubelet, slog.New(slog.DiscardHandler))
 	var mu sync.Mutex
 	var told Answer
 	go f.Run(t.Context(), func() {
@@ -55,29 +56,34 @@ func follow(t *testing.T, kubelet *scripted, hangups chan struct{}) func(time.Du
 		synctest.Wait()
 		mu.Lock()
 		defer mu.Unlock()
-		if got := Resolve(config.DefaultAgent(), told).String(); got != want {
+		limits := Resolve(config.DefaultAgent(), told)
+		got := limits.String()
+		if limits.Asking {
+			got = "asking; " + got
+		}
+		if got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}
 }
 
 const (
-	unknown  = "containerLogMaxSize unknown, containerLogMaxFiles unknown: no"
-	defaults = "containerLogMaxSize 10Mi (default), containerLogMaxFiles 5 (default): no"
-	learnt   = "containerLogMaxSize 50Mi (kubelet), containerLogMaxFiles 7 (kubelet)"
+	unknown = "asking; containerLogMaxSize unknown, containerLogMaxFiles unknown: no"
+	gaveUp  = "containerLogMaxSize unknown, containerLogMaxFiles unknown: no"
+	learnt  = "containerLogMaxSize 50Mi (kubelet), containerLogMaxFiles 7 (kubelet)"
 )
 
 var errNo = errors.New("no")
 
-func TestTheDefaultsComeOnlyOnceAFailureHasLasted(t *testing.T) {
+func TestALimitStaysUnknownHoweverLongAFailureLasts(t *testing.T) {
 	for grace, err := range map[time.Duration]error{refusalGrace: refused(errNo), outageGrace: errNo} {
 		synctest.Test(t, func(t *testing.T) {
 			kubelet := &scripted{err: err}
 			after := follow(t, kubelet, nil)
 			after(grace-time.Second, unknown)
-			after(min(grace/4, slowRetry)+time.Second, defaults)
+			after(min(grace/4, slowRetry)+time.Second, gaveUp)
 			kubelet.set(0, 0, err)
-			after(time.Hour, defaults)
+			after(time.Hour, gaveUp)
 			if asked := kubelet.set(50*units.Mi, 7, nil); asked > 35 {
 				t.Errorf("asked %d times in an hour", asked)
 			}
@@ -100,7 +106,7 @@ func TestLearntLimitsOutlastAnOutageAndFollowARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kubelet, hangups := &scripted{err: lasting(errNo)}, make(chan struct{}, 1)
 		after := follow(t, kubelet, hangups)
-		after(0, defaults)
+		after(0, gaveUp)
 		kubelet.set(50*units.Mi, 7, nil)
 		after(time.Minute, learnt)
 
@@ -117,9 +123,9 @@ func TestASettingWinsOverTheKubelet(t *testing.T) {
 	settings.ContainerLogMaxFiles = new(9)
 	for want, answer := range map[string]Answer{
 		"containerLogMaxSize unknown, containerLogMaxFiles 9 (setting)":        {},
-		"containerLogMaxSize 50Mi (kubelet), containerLogMaxFiles 9 (setting)": {Limits: config.LogLimits{MaxSize: 50 * units.Mi, MaxFiles: 7}},
+		"containerLogMaxSize 50Mi (kubelet), containerLogMaxFiles 9 (setting)": {Settings: Settings{Limits: config.LogLimits{MaxSize: 50 * units.Mi, MaxFiles: 7}}},
 
-		"containerLogMaxSize 10Mi (default), containerLogMaxFiles 9 (setting): the kubelet's containerLogMaxSize is below 1Ki": answerOf(
+		"containerLogMaxSize unknown, containerLogMaxFiles 9 (setting): the kubelet's containerLogMaxSize is below 1Ki": answerOf(
 			Settings{Limits: config.LogLimits{MaxFiles: 7}}, nil, false),
 	} {
 		if got := Resolve(settings, answer).String(); got != want {

@@ -17,13 +17,14 @@ const (
 
 // Status is a NodeReport's content. The CRD in the chart describes each field.
 type Status struct {
-	UpdatedAt  time.Time          `json:"updatedAt"`
-	FreshUntil time.Time          `json:"freshUntil,omitzero"`
-	Version    string             `json:"version,omitempty"`
-	DryRun     bool               `json:"dryRun"`
-	Limits     Limits             `json:"limits,omitzero"`
-	Totals     Totals             `json:"totals"`
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	UpdatedAt   time.Time          `json:"updatedAt"`
+	FreshUntil  time.Time          `json:"freshUntil,omitzero"`
+	Version     string             `json:"version,omitempty"`
+	DryRun      bool               `json:"dryRun"`
+	Limits      Limits             `json:"limits,omitzero"`
+	KubeletPeak KubeletPeak        `json:"kubeletPeak,omitzero"`
+	Totals      Totals             `json:"totals"`
+	Conditions  []metav1.Condition `json:"conditions,omitempty"`
 	// Observed is nil unless the agent only observes.
 	Observed *Observed `json:"observed,omitempty"`
 
@@ -41,6 +42,13 @@ type Limits struct {
 	MaxSizeSource  string `json:"maxSizeSource"`
 	MaxFiles       int    `json:"maxFiles"`
 	MaxFilesSource string `json:"maxFilesSource"`
+}
+
+// KubeletPeak is the most that the kubelet has said it keeps. An answer that cannot be verified does not lower it.
+type KubeletPeak struct {
+	MaxSizeBytes int64 `json:"maxSizeBytes"`
+	MaxFiles     int   `json:"maxFiles"`
+	TotalBytes   int64 `json:"totalBytes"`
 }
 
 // Observed says how far files pass their limits, and what the agent would drop if it did more than observe.
@@ -127,6 +135,13 @@ func (c *Client) LoadReport(ctx context.Context) (*Report, error) {
 	report.Metadata.Name, report.Metadata.ManagedFields = c.node, nil
 	report.Metadata.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: c.node, UID: uid}}
 	return report, nil
+}
+
+// KubeletPeak reads what earlier agents have learnt of the kubelet.
+func (c *Client) KubeletPeak(ctx context.Context) (KubeletPeak, error) {
+	var report Report
+	err := read(ctx, operation{"get", reports}, c.reportRequest(http.MethodGet).Name(c.node), &report)
+	return report.Status.KubeletPeak, err
 }
 
 // SaveReport writes a loaded report. That takes one request, unless someone else has changed or deleted it.

@@ -30,10 +30,12 @@ func (c check) result() metav1.Condition {
 func limitsKnown(limits kubelet.Effective) metav1.Condition {
 	const kind = "LimitsKnown"
 	switch {
-	case limits.Has(kubelet.Unknown):
+	case limits.Asking:
 		return condition(kind, metav1.ConditionFalse, "AskingKubelet", limits.Problem)
-	case limits.Has(kubelet.FromDefault):
-		return condition(kind, metav1.ConditionFalse, "UsingDefaults", limits.Problem)
+	case limits.Has(kubelet.Unknown):
+		return condition(kind, metav1.ConditionFalse, "Unknown", limits.Problem)
+	case limits.Has(kubelet.Raised):
+		return condition(kind, metav1.ConditionTrue, "Raised", limits.Problem)
 	}
 	return condition(kind, metav1.ConditionTrue, "Known", "")
 }

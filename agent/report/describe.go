@@ -99,7 +99,7 @@ func sameFindings(a, b nodeapi.Status) bool { return slices.Equal(findings(a), f
 
 func findings(s nodeapi.Status) []string {
 	facts := []string{fmt.Sprintln(s.Version, s.DryRun, s.Totals.FinishedContainers, s.Totals.StaleObjects, s.Totals.CollectedObjects)}
-	facts = append(facts, fmt.Sprintln(s.Limits))
+	facts = append(facts, fmt.Sprintln(s.Limits, s.KubeletPeak))
 	if o := s.Observed; o != nil {
 		// In whole multiples of the limit, since a file grows all the time.
 		facts = append(facts, fmt.Sprintln(o.ContainersOverLimit, o.LargestFilePercent/100, o.WouldDropBytes > 0))

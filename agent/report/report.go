@@ -31,6 +31,7 @@ const (
 const (
 	awaitingPass  = "awaiting_next_pass"
 	dryRun        = "dry_run"
+	inUse         = "in_use"
 	deleteFailed  = "delete_failed"
 	collectionOff = "collection_off"
 )
@@ -53,6 +54,8 @@ type Options struct {
 type Agent struct {
 	Rotation rotator.Status
 	Limits   kubelet.Effective
+	// KubeletPeak is zero until the kubelet has answered.
+	KubeletPeak nodeapi.KubeletPeak
 	// Rejection is set while the newest settings are not in force.
 	Rejection error
 }
@@ -134,6 +137,7 @@ func (r *Reporter) update(ctx context.Context, now time.Time) (err error) {
 		MaxSizeBytes: agent.Limits.MaxSize, MaxSizeSource: string(agent.Limits.MaxSizeSource),
 		MaxFiles: agent.Limits.MaxFiles, MaxFilesSource: string(agent.Limits.MaxFilesSource),
 	}
+	status.KubeletPeak = cmp.Or(agent.KubeletPeak, r.saved.Status.KubeletPeak)
 	status.Observed = nil
 	if r.options.ObserveOnly {
 		status.Observed = observed(agent.Rotation)
@@ -184,6 +188,8 @@ func (r *Reporter) check(agent Agent, pass node.Result, surveyErr error, now tim
 		*rotation = condition(rotation.Type, metav1.ConditionUnknown, "RuntimeUnreachable", surveyErr.Error())
 	case r.options.ObserveOnly:
 		*rotation = condition(rotation.Type, metav1.ConditionUnknown, "ObserveOnly", "The agent only observes, and rotates nothing")
+	case agent.Limits.MaxSizeSource == kubelet.Unknown:
+		*rotation = condition(rotation.Type, metav1.ConditionUnknown, "NoSizeLimit", "containerLogMaxSize is unknown, so the kubelet rotates")
 	}
 	return conditions
 }
@@ -210,6 +216,8 @@ func (r *Reporter) whyStill(item node.Item, pass node.Result) string {
 		return dryRun
 	case pass.Failed[item.Key]:
 		return deleteFailed
+	case pass.InUse[item.Key]:
+		return inUse
 	}
 	return awaitingPass
 }

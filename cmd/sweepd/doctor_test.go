@@ -14,13 +14,15 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
+const bothLimits = "containerLogMaxSize: 10Mi\ncontainerLogMaxFiles: 5"
+
 // tree lists the logs and the test's own folder, with every file's inode, links, size and times.
 func (h *host) tree() string {
 	return program.Run(h, "find", h.runtime.PodLogs, h.dir, "(", "-type", "d", "-printf", `%p\n`, ")", "-o", "-printf", `%p %i %n %s %T@ %C@\n`)
 }
 
 func TestTheDoctorFindsNoFaultOnASoundNodeAndLeavesNoTrace(t *testing.T) {
-	h := newHost(t, "")
+	h := newHost(t, bothLimits)
 	h.runtime.Run(embedded.Spec{Pod: "web"}).Print(100)
 	before := h.tree()
 	table, _ := h.run(0, "doctor")
@@ -59,7 +61,7 @@ func TestTheDoctorNamesEachFault(t *testing.T) {
 			"hard-links", "not a directory"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHost(t, "")
+			h := newHost(t, bothLimits)
 			test.spoil(h, h.runtime.Run(embedded.Spec{Pod: "web"}))
 			output, _ := h.run(1, "doctor -o json")
 			expectFinding(t, output, doctor.Fault, test.check, test.text)

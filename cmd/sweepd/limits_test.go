@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/program"
@@ -30,13 +31,46 @@ current-context: a`, server.URL), 0o600))
 	return "--kubeconfig " + path
 }
 
-func TestWithoutCredentialsTheLimitsAreTheDefaults(t *testing.T) {
-	agent := newHost(t, "containerLogMaxFiles: 7").agent("")
-	size := agent.Metric("sweepd_effective_limit", `setting="containerLogMaxSize"`, `source="default"`)
-	files := agent.Metric("sweepd_effective_limit", `setting="containerLogMaxFiles"`, `source="setting"`)
-	if size != 10<<20 || files != 7 {
-		t.Errorf("the limits are %g and %g", size, files)
+// keptByTheKubelet gives a container more files than a kubelet's defaults allow.
+func (h *host) keptByTheKubelet(c *embedded.Container) (lines int) {
+	for i := range 7 {
+		lines = c.Print(1000)
+		program.Must(h, os.Rename(c.Path, fmt.Sprintf("%s.20260101-12000%d", c.Path, i)))
+		program.Must(h, c.Reopen())
 	}
+	return lines
+}
+
+func TestAKubeletThatCannotBeAskedKeepsItsHistory(t *testing.T) {
+	h := newHost(t, "containerLogCompressDelay: 0s")
+	c := h.runtime.Run(embedded.Spec{Pod: "web"})
+	count := h.keptByTheKubelet(c)
+	agent := h.agent("")
+	agent.Log.Await(t, "Set containerLogMaxSize and containerLogMaxFiles")
+	// Files are dropped before any is compressed.
+	program.Eventually(t, time.Minute, func() error {
+		_, err := os.Stat(c.Path + ".20260101-120005.gz")
+		return err
+	})
+	output, _ := h.run(0, "logs default/web")
+	wantWhole(t, "after the agent's start", output, count)
+	if table, _ := h.run(1, "doctor"); !strings.Contains(table, "Set containerLogMaxSize and containerLogMaxFiles") {
+		t.Error(table)
+	}
+	if table, _ := h.run(0, "status"); !strings.Contains(table, "/? ") {
+		t.Error(table)
+	}
+}
+
+func TestTheLimitsComeFromTheKubeletsFile(t *testing.T) {
+	h := newHost(t, "")
+	file := filepath.Join(h.dir, "kubelet.yaml")
+	program.Must(t, os.WriteFile(file, []byte("kind: KubeletConfiguration\ncontainerLogMaxSize: 64Ki\ncontainerLogMaxFiles: 2"), 0o600))
+	c := h.runtime.Run(embedded.Spec{Pod: "web"})
+	agent := h.agent("--kubelet-config-file " + file)
+	h.fill(c, 3)
+	agent.AwaitMetric(1, "sweepd_dropped_bytes_total")
+	agent.AwaitMetric(2, "sweepd_effective_limit", `setting="containerLogMaxFiles"`, `source="kubelet"`)
 }
 
 func TestNothingIsDroppedWhileALimitIsUnknown(t *testing.T) {

@@ -37,6 +37,10 @@ func addNodeFlags(command *cobra.Command) *nodeFlags {
 	command.Flags().StringVar(&flags.access.NodeName, "node-name", os.Getenv("NODE_NAME"), "`NAME` of this Node (default $NODE_NAME)")
 	command.Flags().StringVar(&flags.access.KubeletAccount, "kubelet-service-account", os.Getenv("KUBELET_SERVICE_ACCOUNT"),
 		"`NAMESPACE/NAME` of the account whose token is sent to the kubelet (default $KUBELET_SERVICE_ACCOUNT)")
+	command.Flags().StringVar(&flags.access.KubeletFiles.Path, "kubelet-config-file", os.Getenv("KUBELET_CONFIG_FILE"),
+		"the kubelet's --config `FILE`, to read in place of asking it (default $KUBELET_CONFIG_FILE)")
+	command.Flags().StringVar(&flags.access.KubeletFiles.DropInDir, "kubelet-config-dir", os.Getenv("KUBELET_CONFIG_DIR"),
+		"the kubelet's --config-dir `DIR`, likewise (default $KUBELET_CONFIG_DIR)")
 	return flags
 }
 

@@ -54,8 +54,8 @@ type Options struct {
 
 // Result is what a pass leaves for the report. It is never changed afterwards.
 type Result struct {
-	// Failed has what the pass could not remove.
-	Failed map[Key]bool
+	// Failed has what the pass could not remove, and InUse what its last check kept.
+	Failed, InUse map[Key]bool
 	// Failure is set once passes have failed for a while.
 	Failure error
 	// Unchanged is what the pass saw at UnchangedAt, if it found nothing to remove.
@@ -102,7 +102,7 @@ func (c *Collector) Pass(ctx context.Context) {
 	if err == nil {
 		c.options.Metrics.showStale(judged.Items)
 	}
-	result := Result{Failed: map[Key]bool{}}
+	result := Result{Failed: map[Key]bool{}, InUse: map[Key]bool{}}
 	candidates := map[Key]bool{}
 	pods := &podReader{}
 	if judged.podsKnown {
@@ -116,10 +116,9 @@ func (c *Collector) Pass(ctx context.Context) {
 		if !c.candidates[item.Key] {
 			continue
 		}
-		if failure := c.delete(ctx, item, pods); failure != nil {
-			result.Failed[item.Key] = true
-			err = cmp.Or(err, failure)
-		}
+		outcome, failure := c.delete(ctx, item, pods)
+		result.Failed[item.Key], result.InUse[item.Key] = failure != nil, outcome == gc.Changed
+		err = cmp.Or(err, failure)
 	}
 	if ctx.Err() != nil {
 		return
@@ -135,7 +134,7 @@ func (c *Collector) Pass(ctx context.Context) {
 }
 
 // delete judges the item again, from fresh readings, once its turn has come.
-func (c *Collector) delete(ctx context.Context, item Item, pods *podReader) error {
+func (c *Collector) delete(ctx context.Context, item Item, pods *podReader) (gc.Outcome, error) {
 	var freed int64
 	outcome, err := c.deleter.Delete(ctx, gc.Deletion{
 		Object:  gc.Object{Kind: item.Kind, Name: item.Name},
@@ -158,7 +157,7 @@ func (c *Collector) delete(ctx context.Context, item Item, pods *podReader) erro
 		c.unannouncedBytes += freed
 		c.options.Metrics.countCollected(freed)
 	}
-	return err
+	return outcome, err
 }
 
 // countPass returns a pass's error once failures have lasted.

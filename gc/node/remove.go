@@ -65,10 +65,18 @@ func (c *Collector) removeRun(id logdir.RunID) (int64, error) {
 		return 0, err
 	}
 	defer dir.Close()
+	var removed []logdir.File
 	for _, file := range files {
-		err = errors.Join(err, logdir.IgnoreGone(dir.Remove(file.Name)))
+		removeErr := dir.Remove(file.Name)
+		if removeErr == nil {
+			removed = append(removed, file)
+		}
+		err = errors.Join(err, logdir.IgnoreGone(removeErr))
 	}
-	return unshared(files), err
+	if err == nil && len(removed) == 0 {
+		return 0, fs.ErrNotExist
+	}
+	return unshared(removed), err
 }
 
 // archiveAndList archives a container's logs, and returns the files of the chosen
@@ -96,13 +104,15 @@ func (c *Collector) archiveAndList(containerDir string, chosen func(logdir.Run) 
 			} else if err == nil && holders == logdir.Writers {
 				return nil, gc.ErrChanged
 			}
+			// Removing a file that a reader has open frees nothing yet.
+			file.Shared = file.Shared || holders == logdir.Readers
 			files = append(files, file)
 		}
 	}
 	return files, nil
 }
 
-// unshared leaves out what lives on in the archive.
+// unshared leaves out what lives on, in the archive or for a reader.
 func unshared(files []logdir.File) (bytes int64) {
 	for _, file := range files {
 		if !file.Shared {

@@ -13,8 +13,8 @@ import (
 
 const (
 	kubeletKind = "KubeletConfiguration"
-	// unlimitedSize stands for a negative containerLogMaxSize, which turns the kubelet's rotation off.
-	unlimitedSize = 1024 * units.Gi
+	// UnlimitedSize stands for a negative containerLogMaxSize, which turns the kubelet's rotation off.
+	UnlimitedSize = 1024 * units.Gi
 )
 
 // kubeletKeys are taken from a KubeletConfiguration.
@@ -79,13 +79,42 @@ func notKubeletError(f file) error {
 	return fileError(f.path, "must be of kind "+kubeletKind+", since it is read as a part of the kubelet's settings")
 }
 
-// sharedValues picks kubeletKeys from a document. The kubelet's own library decides what repeated keys and << mean.
-func sharedValues(root *yaml.Node) (map[string]*yaml.Node, error) {
+// ReadKubeletFiles returns the settings in a kubelet's file and its drop-ins, as JSON, in the order in which they apply.
+func ReadKubeletFiles(path, dropInDir string) (documents [][]byte, err error) {
+	files, err := Source[Agent]{Defaults: DefaultAgent, Path: path, DropInDir: dropInDir}.read()
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		if err := checkPunctuation(f.content); err != nil {
+			return nil, fileError(f.path, err.Error())
+		}
+		root := kubeletDocument(f.content)
+		if root == nil {
+			return nil, notKubeletError(f)
+		}
+		document, err := kubeletJSON(root)
+		if err != nil {
+			return nil, fileError(f.path, err.Error())
+		}
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+// kubeletJSON lets the kubelet's own library decide what repeated keys and << mean.
+func kubeletJSON(root *yaml.Node) ([]byte, error) {
 	content, err := yaml.Marshal(root)
 	if err != nil {
 		return nil, err
 	}
-	if content, err = kubeyaml.YAMLToJSON(content); err != nil {
+	return kubeyaml.YAMLToJSON(content)
+}
+
+// sharedValues picks kubeletKeys from a document.
+func sharedValues(root *yaml.Node) (map[string]*yaml.Node, error) {
+	content, err := kubeletJSON(root)
+	if err != nil {
 		return nil, err
 	}
 	var all map[string]yaml.Node
@@ -108,8 +137,8 @@ func KubeletMaxSize(text string) (units.Size, error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case size.Sign() < 0, size.CmpInt64(int64(unlimitedSize)) > 0:
-		return unlimitedSize, nil
+	case size.Sign() < 0, size.CmpInt64(int64(UnlimitedSize)) > 0:
+		return UnlimitedSize, nil
 	case size.CmpInt64(int64(minSize)) < 0:
 		// Such a kubelet keeps whatever was written between its checks, far more than files of that size would hold.
 		return 0, nil

@@ -136,6 +136,12 @@ func (t *Tracker) announceLimits(c *Container, before limits.Limits) {
 	}
 	message := fmt.Sprintf("container %s's logs are now kept within %s, in files of up to %s",
 		c.Owner.Name, units.Size(state.Limits.Total()), units.Size(state.Limits.MaxSize))
+	if !state.Limits.HasSize() {
+		message = fmt.Sprintf("container %s's logs are rotated by the kubelet, and kept", c.Owner.Name)
+		if state.Limits.MaxFiles != limits.UnknownFiles {
+			message += fmt.Sprintf(" in up to %d files", state.Limits.MaxFiles)
+		}
+	}
 	if age := state.Limits.MaxAge; age > 0 {
 		message += ", for " + units.Duration(age).String()
 	}

@@ -99,6 +99,9 @@ func (p Policy) For(annotations map[string]string, container string) (Limits, []
 
 	// A pod may spend on history what it could take as plain files. A node's total binds it, unless a ceiling allows more.
 	mostPlain := product(max(p.SizeCeiling, p.Node.MaxSize), max(p.FilesCeiling, p.Node.MaxFiles))
+	if !p.Node.IsKnown() {
+		mostPlain = min(mostPlain, int64(backstopTotal))
+	}
 	if p.Node.MaxTotalSize > 0 && p.SizeCeiling <= p.Node.MaxSize && p.FilesCeiling <= p.Node.MaxFiles {
 		mostPlain = 0
 	}
@@ -109,6 +112,8 @@ func (p Policy) For(annotations map[string]string, container string) (Limits, []
 	if total > 0 {
 		size = min(size, max(total/liveShare, 1))
 	}
+
+	files = p.backstop(size, files)
 
 	var complaints []error
 	for _, err := range []error{sizeErr, filesErr, ageErr, totalErr} {
