@@ -295,7 +295,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Agents cannot learn their kubelets' log limits.
-              description: "2 nodes may keep less history than their kubelets would."
+              description: "2 nodes lack a log limit, so rotation is left to the kubelet or files pile up."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdkubeletlimitsunknown
   - name: SweepdScraperNotAuthorized
     interval: 1m

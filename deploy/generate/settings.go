@@ -52,6 +52,13 @@ func settings(header config.Header, t reflect.Type) *schema {
 			s.matching(pattern)
 		}
 	}
+	// As in the program, what narrows a deletion may not be empty.
+	if excluded := root.Properties["excludeNamespaces"]; excluded != nil {
+		excluded.Type, excluded.Pattern = []string{"array"}, ""
+		for _, key := range root.find("nodeObjects.resources").Properties {
+			key.Type, key.Not = []string{"string", "integer"}, &schema{Type: []string{"string"}, Pattern: `^\s*$`}
+		}
+	}
 	if expiry := root.Properties["expiry"]; expiry != nil {
 		expiry.Properties["resources"].UniqueItems = true
 	}
@@ -118,8 +125,8 @@ func setting(t reflect.Type) *schema {
 	}
 	switch t.Kind() {
 	case reflect.Bool:
-		// The templates would take the string "false" for true.
-		return of("boolean", "string").matching("")
+		// The templates would take the string "false" for true, and an empty value must not turn a dry run off.
+		return &schema{Type: []string{"boolean"}}
 	case reflect.Int:
 		return of("integer", "string").matching(`\d+`)
 	case reflect.Map:

@@ -48,13 +48,20 @@ spec:
                 version: {type: string, description: The version of the agent that wrote.}
                 dryRun: {type: boolean, description: True if the agent removes nothing.}
                 limits:
-                  description: The node's log limits. A source is setting, kubelet, default or unknown, and an unknown limit is 0.
+                  description: The node's log limits. A source is setting, kubelet, raised or unknown, and an unknown limit is 0.
                   type: object
                   properties:
                     maxSizeBytes: {type: integer, format: int64}
                     maxSizeSource: {type: string}
                     maxFiles: {type: integer}
                     maxFilesSource: {type: string}
+                kubeletPeak:
+                  description: The most that the kubelet has said it keeps of a container. An answer that cannot be verified does not lower it.
+                  type: object
+                  properties:
+                    maxSizeBytes: {type: integer, format: int64}
+                    maxFiles: {type: integer}
+                    totalBytes: {type: integer, format: int64}
                 observed:
                   description: Present only with observeOnly. It says how far files pass their limits, and what the agent would drop.
                   type: object

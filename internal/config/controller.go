@@ -64,8 +64,8 @@ type NodeObjects struct {
 // NodeResource is one kind of per-node object.
 type NodeResource struct {
 	Resource      string `yaml:"resource"`
-	Namespace     string `yaml:"namespace"`
-	NodeNameLabel string `yaml:"nodeNameLabel"`
+	Namespace     string `yaml:"namespace,omitempty"`
+	NodeNameLabel string `yaml:"nodeNameLabel,omitempty"`
 }
 
 // DefaultController returns the settings of a controller that is given none.

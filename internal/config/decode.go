@@ -37,7 +37,7 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path *field.Path
 	if node.Tag == "!!null" && target.Kind() == reflect.Pointer {
 		target.SetZero() // This lets an override unset what the file around it sets.
 	}
-	if node.Kind == yaml.ScalarNode && (node.Tag == "!!null" || strings.TrimSpace(node.Value) == "") {
+	if isBlank(node) {
 		return // Null or empty takes the default.
 	}
 	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
@@ -81,11 +81,19 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, path *fiel
 		case target.Type() == reflect.TypeFor[Rule]() && key.Value != "confirm" && isEmpty(value):
 			// A template that lacks its value must not make a rule delete more.
 			d.fail(child, key, "is empty, which could widen the rule: give it a value, or remove it")
+		case emptyIsRefused(target.Type(), fields[index]) && isBlank(value):
+			d.fail(child, key, "is empty, and its default could delete what was meant to stay: give it a value, or remove it")
 		default:
 			seen[key.Value] = key.Line
 			d.decode(value, target.FieldByIndex(fields[index].Index), child)
 		}
 	}
+}
+
+// emptyIsRefused reports whether a setting is a switch, or narrows what is deleted. A template that lacks its value must not undo that.
+func emptyIsRefused(parent reflect.Type, setting reflect.StructField) bool {
+	isSwitch := setting.Type == reflect.TypeFor[bool]() || setting.Type == reflect.TypeFor[*bool]()
+	return isSwitch || parent == reflect.TypeFor[NodeResource]() || keyOf(setting) == "excludeNamespaces"
 }
 
 func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path *field.Path) {

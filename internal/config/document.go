@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,6 +36,9 @@ func onlyDocument(content []byte) (*yaml.Node, error) {
 			if err := checkExpansion(root); err != nil {
 				return nil, err
 			}
+			if err := checkTags(content); err != nil {
+				return nil, err
+			}
 			found = root
 		}
 	}
@@ -48,7 +52,10 @@ func unescapeSlashes(content []byte) []byte {
 	return []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(content)))
 }
 
-var slashComment = regexp.MustCompile(`(?m)(^|\s)/[/*]`)
+var (
+	slashComment = regexp.MustCompile(`(?m)(^|\s)/[/*]`)
+	unquotedBang = regexp.MustCompile(`(?m)^[^#"']*:[ \t]+!`)
+)
 
 // syntaxHint names the causes of syntax errors that the parser's message hides.
 func syntaxHint(content []byte) string {
@@ -59,6 +66,8 @@ func syntaxHint(content []byte) string {
 		return " (the file has no-break spaces: replace them with plain ones)"
 	case bytes.Contains(content, []byte("```")):
 		return " (the file has a Markdown code fence: remove the lines with ```)"
+	case unquotedBang.Match(content):
+		return " (a value that starts with ! must be in quotes)"
 	case slashComment.Match(content):
 		return " (comments start with #, and this file has one with // or /*)"
 	}
@@ -79,6 +88,20 @@ func valueOf(node *yaml.Node, key string) *yaml.Node {
 	return &yaml.Node{}
 }
 
+// withinValues returns a program's settings if root is the chart's values, and else root. A file with a setting at its top is not.
+func withinValues[S Settings](root *yaml.Node, defaults S) *yaml.Node {
+	for _, key := range keysOf(fieldsOf(reflect.TypeFor[S]())) {
+		if !valueOf(root, key).IsZero() {
+			return root
+		}
+	}
+	section := valueOf(root, map[string]string{agentKind: "agent", controllerKind: "controller"}[defaults.kind()])
+	if settings := valueOf(section, "config"); settings.Kind == yaml.MappingNode {
+		return settings
+	}
+	return root
+}
+
 // checkKind refuses another program's file, where every other key would be unknown and bury the cause.
 func checkKind(root *yaml.Node, want string) *Problem {
 	kind := valueOf(root, "kind")
@@ -86,6 +109,12 @@ func checkKind(root *yaml.Node, want string) *Problem {
 		return &Problem{Field: "kind", Line: kind.Line, Detail: fmt.Sprintf("this program reads %s, not %s", want, kind.Value)}
 	}
 	return nil
+}
+
+// isBlank reports whether a node is null, or text of nothing but spaces.
+func isBlank(node *yaml.Node) bool {
+	node = dealias(node)
+	return node.Kind == yaml.ScalarNode && (node.Tag == "!!null" || strings.TrimSpace(node.Value) == "")
 }
 
 // isEmpty reports whether a node is null, blank, an empty list, or a selector that asks for nothing.

@@ -67,6 +67,7 @@ func (s Source[S]) document(files []file) (root *yaml.Node, origins map[string]s
 	if root, err = onlyDocument([]byte(first.content)); err != nil {
 		return nil, nil, fileError(s.Path, err.Error())
 	}
+	root = withinValues(root, s.Defaults())
 	if problem := checkKind(root, s.Defaults().kind()); problem != nil {
 		return nil, nil, &Error{Path: s.Path, Problems: []Problem{*problem}}
 	}

@@ -5,14 +5,26 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// Settings writes an agent's configuration file, with the metrics on a free port, and returns its path.
+// Settings is SettingsFile for an agent that cannot ask the kubelet. It gives the kubelet's defaults for the limits that the settings leave out.
 func Settings(t program.T, settings string) string {
+	t.Helper()
+	for key, value := range map[string]string{"containerLogMaxSize:": " 10Mi", "containerLogMaxFiles:": " 5"} {
+		if !strings.Contains("\n"+settings, "\n"+key) {
+			settings += "\n" + key + value
+		}
+	}
+	return SettingsFile(t, settings)
+}
+
+// SettingsFile writes an agent's configuration file, with the metrics on a free port, and returns its path.
+func SettingsFile(t program.T, settings string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	program.Must(t, os.WriteFile(path, []byte("metricsBindAddress: 127.0.0.1:0\n"+settings+"\n"), 0o644))
@@ -38,7 +50,7 @@ func StartAgent(t program.T, settings string) *program.Process {
 // StartAgentWithAPI is StartAgent for an agent that may use the API server, and so writes Events.
 func StartAgentWithAPI(t program.T, settings string, flags ...string) *program.Process {
 	t.Helper()
-	args := append([]string{"agent", "--config", Settings(t, settings), "--node-name", Node}, flags...)
+	args := append([]string{"agent", "--config", SettingsFile(t, settings), "--node-name", Node}, flags...)
 	agent := program.Start(t, program.Build(t, "cmd/sweepd"), args...)
 	agent.AwaitReady()
 	return agent

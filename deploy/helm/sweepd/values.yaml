@@ -36,6 +36,10 @@ agent:
   # How the agent may ask its kubelet for its limits: see docs/security.md. token: with the token of an
   # account that can do nothing else. verified: as itself, if the cluster's CA signed the kubelet's certificate. none.
   kubeletAccess: token
+  # The kubelet's --config and --config-dir on the nodes, such as /var/lib/kubelet/config.yaml, to read in place
+  # of asking it. That works before Kubernetes 1.33 too. Every node must have them.
+  kubeletConfigFile: ""
+  kubeletConfigDir: ""
   # Host directories, mounted at the same paths. One of them must hold both podLogsDir and
   # archive.dir, since hard links do not cross mounts. Add the target of any symlink on the way.
   logDirs: [/var/log]

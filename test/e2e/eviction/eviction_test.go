@@ -35,13 +35,15 @@ func TestMain(m *testing.M) {
 	// 50Mi is OpenShift's limit. The agent follows it.
 	config := fmt.Sprintf("containerLogMaxSize: 50Mi\nevictionHard: {nodefs.available: %dMi}", evictBelow>>20)
 	node := cluster.NodeOptions{DiskSize: "256M", KubeletConfig: config}
-	cluster.EnterWith(cluster.Options{Nodes: []cluster.NodeOptions{node, node}})
+	// Thresholds above the defaults count only from a kubelet that the cluster's CA vouches for.
+	signed := node
+	signed.KubeletConfig += "\ntlsCertFile: pki/tls.crt\ntlsPrivateKeyFile: pki/tls.key"
+	cluster.EnterWith(cluster.Options{Nodes: []cluster.NodeOptions{signed, node}})
 	os.Exit(m.Run())
 }
 
 // The two causes of eviction share one run, since each takes most of a minute of waiting.
 func TestLogsGetNoPodEvicted(t *testing.T) {
-	// The kubelet signs its own certificate, so the agent asks it only with another account's token.
 	// The archive is on, since the files that it keeps open for the start of a flood take space too.
 	agent := cluster.StartAgentWithAPI(t, "nodeLogMinFree: auto\narchive: {ttl: 1h}", "--kubelet-service-account=default/default")
 	limited := cluster.Load{Name: "limited", StorageLimit: fmt.Sprint(storageLimit), Args: []string{"-rate=0.25"}, Held: true}

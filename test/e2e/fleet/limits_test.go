@@ -70,32 +70,28 @@ func TestEachNodeHasItsOwnLimits(t *testing.T) {
 		{"nothing is dropped until they are known", func(t *testing.T) { keepsAllWhileUnknown(t, loudA) }},
 		{"they follow a restart of the kubelet", followsARestart},
 		{"a pool has its own", poolHasItsOwn},
-		{"the defaults stand in for those that cannot be learnt", fallsBack},
+		{"those that cannot be learnt stay unknown", staysUnknown},
 		{"the agent's own token goes to no kubelet that signed its own certificate", withholdsItsToken},
+		{"the kubelet's file gives them, and may lower them", func(t *testing.T) { readsTheFile(t, loudB) }},
 	}...)
 }
 
 func followsTheKubelets(t *testing.T, loudA, loudB cluster.Load) {
 	awaitLimit(t, nodeA, "containerLogMaxSize", 4<<20, "kubelet")
 	awaitLimit(t, nodeB, "containerLogMaxSize", 2<<20, "kubelet")
-	checkStatus(t, nodeB, "containerLogMaxSize 2Mi (kubelet), containerLogMaxFiles 3 (kubelet)")
+	// These kubelets sign their own certificates, so one that keeps less than the defaults is followed only in size.
+	checkStatus(t, nodeB, "containerLogMaxSize 2Mi (kubelet), containerLogMaxFiles 25 (raised)")
 	// That is more files than the default keeps.
 	activeAgent(t, nodeA).AwaitMetric(t, 6, "sweepd_rotations_total")
 	activeAgent(t, nodeB).AwaitMetric(t, 4, "sweepd_rotations_total")
 	checkWholeAndUnder(t, loudA, 4<<20)
 
 	loudB.Finish(t)
-	program.Eventually(t, time.Minute, func() error {
-		if rotated := rotatedFiles(t, loudB); rotated != 2 {
-			return fmt.Errorf("%s has %d rotated files", loudB.Name, rotated)
-		}
-		return nil
-	})
 	if foreign := activeAgent(t, nodeB).Metric(t, "sweepd_foreign_rotations_total"); foreign > 0 {
 		t.Errorf("the kubelet of %s rotated %g files", nodeB, foreign)
 	}
 	awaitReportedLimits(t, nodeA, "4194304 kubelet 1000 kubelet, True")
-	awaitReportedLimits(t, nodeB, "2097152 kubelet 3 kubelet, True")
+	awaitReportedLimits(t, nodeB, "2097152 kubelet 25 raised, True Raised")
 }
 
 func leastPrivilege(t *testing.T) {
@@ -148,15 +144,31 @@ func poolHasItsOwn(t *testing.T) {
 	checkStatus(t, nodeB, "containerLogMaxSize 50M (kubelet), containerLogMaxFiles 6 (setting)")
 }
 
-func fallsBack(t *testing.T) {
+func staysUnknown(t *testing.T) {
 	cluster.ConfigureKubeletOn(t, nodeB, kubeletB+"\nenableDebuggingHandlers: false")
 	defer cluster.ConfigureKubeletOn(t, nodeB, kubeletB)
 	replaceAgent(t, nodeB)
-	awaitLimit(t, nodeB, "containerLogMaxSize", 10<<20, "default")
-	awaitReportedLimits(t, nodeB, "10485760 default 5 default, False UsingDefaults: the kubelet answers /configz with 404")
+	awaitLimit(t, nodeB, "containerLogMaxSize", 0, "unknown")
+	awaitReportedLimits(t, nodeB, "0 unknown 0 unknown, False Unknown: the kubelet answers /configz with 404")
 }
 
 func withholdsItsToken(t *testing.T) {
 	chart.Install(t, "agent: {kubeletAccess: verified, config: {report: {interval: 1s}}}")
-	awaitReportedLimits(t, nodeA, "10485760 default 5 default, False UsingDefaults: the cluster's CA does not vouch for the kubelet")
+	awaitReportedLimits(t, nodeA, "0 unknown 0 unknown, False Unknown: the cluster's CA does not vouch for the kubelet")
+}
+
+func readsTheFile(t *testing.T, finished cluster.Load) {
+	const file = "/var/log/kubelet.yaml"
+	for node, settings := range map[string]string{nodeA: kubeletA, nodeB: kubeletB} {
+		_, err := program.Try("kind: KubeletConfiguration\n"+settings, "on-node", node, "tee", file)
+		program.Must(t, err)
+	}
+	chart.Install(t, "agent: {kubeletConfigFile: "+file+", config: {report: {interval: 1s}}}")
+	awaitReportedLimits(t, nodeB, "2097152 kubelet 3 kubelet, True Known")
+	program.Eventually(t, time.Minute, func() error {
+		if rotated := rotatedFiles(t, finished); rotated != 2 {
+			return fmt.Errorf("%s has %d rotated files", finished.Name, rotated)
+		}
+		return nil
+	})
 }

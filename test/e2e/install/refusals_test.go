@@ -41,6 +41,7 @@ func TestHelmRefusesWhatTheAgentRefuses(t *testing.T) {
 			"{containerLogMaxFiles: 1}", "{containerLogMaxFiles: 0}", "{containerLogMaxFiles: '1'}", "{containerLogMaxFiles: 3000000000}",
 			"{containerLogMaxSize: 0}", "{containerLogMaxSize: 1k}", "{containerLogMaxSize: 7Ei}", "{nodeLogMaxSize: '1e2'}",
 			"{containerLogMaxTotalSize: 1M}", "{containerLogReaderWait: -1s}", "{observeOnly: perhaps}",
+			"{observeOnly: }", "{observeOnly: ''}", "{gc: {dryRun: null}}", "{" + override("observeOnly: null"),
 			"{nodeLogMaxSize: -5000}", "{nodeLogMinFree: 150%}", "{nodeLogMinFree: 100%}",
 			"{containerLogMaxWorkers: 1025}", "{containerLogCompressionLevel: -1}", "{containerLogCompressionLevel: 10}",
 			"{containerLogMonitorInterval: 4ms}", "{containerLogMonitorInterval: 0}", "{containerLogMaxAge: 0.9s}", "{archive: {ttl: 99999w}}",
@@ -64,6 +65,7 @@ func TestHelmRefusesWhatTheControllerRefuses(t *testing.T) {
 		},
 		false: {
 			"{nodeObjects: {interval: 0.5s}}", "{nodeObjects: {maxStalePercent: 101}}", "{retries: {maxAttempts: -1}}",
+			"{dryRun: }", "{dryRun: ''}", "{excludeNamespaces: }", "{nodeObjects: {resources: [{resource: a.b, namespace: ''}]}}",
 			"{excludeNamespaces: [Team]}", "{excludeNamespaces: ['a[']}", "{leaderElection: {resourceNamespace: a.b}}",
 			"{nodeObjects: {resources: [{resource: nodes}]}}", "{nodeObjects: {resources: [{resource: a, nodeNameLabel: a b}]}}",
 			"{nodeObjects: {resources: [{resource: a, namespace: b}, {resource: a}]}}",

@@ -236,3 +236,19 @@ prometheusRule:
 		t.Errorf("the alerts are %+v", alerts)
 	}
 }
+
+func TestTheInstallSaysWhichLimitsToGive(t *testing.T) {
+	// Helm renders the notes only beside a cluster, or for this kind of dry run.
+	for flags, warns := range map[string]bool{
+		"":                               false,
+		"--set agent.kubeletAccess=none": true,
+		"--set agent.kubeletAccess=none,agent.config.containerLogMaxSize=1Mi":                                     true,
+		"--set agent.kubeletAccess=none,agent.config.containerLogMaxSize=1Mi,agent.config.containerLogMaxFiles=3": false,
+		"--set agent.kubeletAccess=none,agent.kubeletConfigFile=/var/lib/kubelet/config.yaml":                     false,
+	} {
+		notes := program.Run(t, "helm", append([]string{"install", "sweepd", chart.Dir(t), "--dry-run=client"}, strings.Fields(flags)...)...)
+		if strings.Contains(notes, "--set agent.config.containerLogMaxSize=10Mi") != warns {
+			t.Errorf("%s: want a warning: %t", flags, warns)
+		}
+	}
+}

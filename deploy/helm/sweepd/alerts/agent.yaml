@@ -137,7 +137,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Agents cannot learn their kubelets' log limits.
-          description: "{{ $value }} nodes may keep less history than their kubelets would."
+          description: "{{ $value }} nodes lack a log limit, so rotation is left to the kubelet or files pile up."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdkubeletlimitsunknown
       - alert: SweepdCollectionFailing
         expr: |

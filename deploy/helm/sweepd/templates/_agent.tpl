@@ -43,6 +43,7 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{- /* The log API finds an agent through its report. */}}
 {{- if (.Values.logAPI).enabled }}{{ $_ := set $needs "reports" true }}{{ end }}
 {{- $access := .Values.agent.kubeletAccess | default "token" }}
+{{- if or .Values.agent.kubeletConfigFile .Values.agent.kubeletConfigDir }}{{ $access = "none" }}{{ end }}
 {{- $_ := set $needs "api" (ne (toString .Values.agent.apiAccess) "false") }}
 {{- if and (not $needs.api) (or $needs.labels $needs.collects $needs.reports) }}
 {{- fail "agent.apiAccess: false needs gc.interval and report.interval at 0s, no nodeOverrides, and the log API off" }}
@@ -51,6 +52,21 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{- $_ := set $needs "kubeletToken" (and $needs.api (eq $access "token")) }}
 {{- $_ := set $needs "kubeletVerified" (and $needs.api (eq $access "verified")) }}
 {{- toYaml $needs }}
+{{- end }}
+
+{{/* Why some agents will have to do without a limit, or nothing. */}}
+{{- define "sweepd.agent.limitsUnknown" -}}
+{{- $follows := false }}
+{{- range include "sweepd.agent.pools" . | fromYamlArray }}
+{{- if not (and .settings.containerLogMaxSize .settings.containerLogMaxFiles) }}{{ $follows = true }}{{ end }}
+{{- end }}
+{{- $needs := include "sweepd.agent.needs" . | fromYaml }}
+{{- if or (not $follows) .Values.agent.kubeletConfigFile .Values.agent.kubeletConfigDir }}
+{{- else if not (or $needs.kubeletToken $needs.kubeletVerified) -}}
+These values do not let the agents ask the kubelet for its log limits.
+{{- else if semverCompare "<1.33-0" .Capabilities.KubeVersion.Version -}}
+Before Kubernetes 1.33 the agents cannot ask the kubelet for its log limits.
+{{- end }}
 {{- end }}
 
 {{/* The deepest of agent.logDirs that holds a path, from (list $ PATH), or nothing. */}}
@@ -64,7 +80,7 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{- end }}
 
 {{/*
-The host's directories to mount, as a list of {name, path, type, runtime}. One that some
+The host's directories to mount, as a list of {name, path, type, runtime, readOnly}. One that some
 nodes lack is made there, empty. One that all must have stops the pod if it is missing.
 */}}
 {{- define "sweepd.agent.hostPaths" -}}
@@ -92,6 +108,12 @@ nodes lack is made there, empty. One that all must have stops the pod if it is m
 {{- /* The kubelet keeps its links here wherever podLogsDir is. */}}
 {{- if not (include "sweepd.agent.mountOf" (list . "/var/log/containers")) }}
 {{- $paths = append $paths (dict "name" "log-links" "path" "/var/log/containers" "type" "DirectoryOrCreate") }}
+{{- end }}
+{{- with .Values.agent.kubeletConfigFile }}
+{{- $paths = append $paths (dict "name" "kubelet-config" "path" . "type" "File" "readOnly" true) }}
+{{- end }}
+{{- with .Values.agent.kubeletConfigDir }}
+{{- $paths = append $paths (dict "name" "kubelet-config-dir" "path" . "type" "Directory" "readOnly" true) }}
 {{- end }}
 {{- toYaml $paths }}
 {{- end }}

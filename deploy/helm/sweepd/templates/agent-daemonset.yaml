@@ -80,6 +80,12 @@ spec:
             - name: KUBELET_SERVICE_ACCOUNT
               value: "{{ .Release.Namespace }}/{{ include "sweepd.fullname" . }}-configz"
             {{- end }}
+            {{- with $agent.kubeletConfigFile }}
+            - {name: KUBELET_CONFIG_FILE, value: {{ quote . }}}
+            {{- end }}
+            {{- with $agent.kubeletConfigDir }}
+            - {name: KUBELET_CONFIG_DIR, value: {{ quote . }}}
+            {{- end }}
             {{- include "sweepd.goMemLimit" $agent.resources | nindent 12 }}
             {{- with $agent.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -102,8 +108,10 @@ spec:
             {{- range $hostPaths }}
             - name: {{ .name }}
               mountPath: {{ quote .path }}
-              {{- if .runtime }}
+              {{- if or .runtime .readOnly }}
               readOnly: true
+              {{- end }}
+              {{- if .runtime }}
               mountPropagation: {{ $agent.mountPropagation | default "HostToContainer" }}
               {{- end }}
             {{- end }}
