@@ -33,7 +33,13 @@ func checkSpace(settings config.Agent, answer kubelet.Answer, running int) []Fin
 	block := units.Size(stat.Frsize)
 	state := disk{size: units.Size(stat.Blocks) * block, free: units.Size(stat.Bavail) * block, inodes: stat.Files, freeInodes: stat.Ffree}
 	mostLogs := float64(running) * totalOf(settings, kubelet.Resolve(settings, answer))
-	return []Finding{state.judgeSpace(settings, kubelet.FloorOf(settings, answer), mostLogs), state.judgeInodes()}
+	findings := []Finding{state.judgeSpace(settings, kubelet.FloorOf(settings, answer), mostLogs), state.judgeInodes()}
+	if answer.OverstatesEviction(int64(state.size), int64(state.inodes)) && (settings.NodeLogMinFree.Auto || settings.LongestArchiveTTL() > 0) {
+		findings = append(findings, warning(
+			"The kubelet says that it evicts pods sooner than by default. Its certificate cannot be verified, so logs give way only at the default thresholds",
+			"Name the kubelet's file with --kubelet-config-file (in the chart, agent.kubeletConfigFile), or set nodeLogMinFree to a size or a percentage"))
+	}
+	return findings
 }
 
 // judgeSpace takes the bytes that the running containers' logs may grow to.

@@ -39,6 +39,9 @@ func autoFloor(answer Answer, bytes, inodes int64, sharesImages bool) Floor {
 	if !answer.isLearnt() && answer.GaveUp {
 		eviction = defaultEviction()
 	}
+	if answer.Unverified {
+		eviction = eviction.atMostDefault(bytes, inodes)
+	}
 	if !sharesImages {
 		eviction.ImageBytes, eviction.ImageInodes = config.Threshold{}, config.Threshold{}
 	}

@@ -68,6 +68,25 @@ func setsCount(settings config.Agent) bool {
 	return settings.ContainerLogMaxFiles != nil || slices.ContainsFunc(settings.NamespaceOverrides, fixes)
 }
 
+// atMostDefault lowers each threshold to the kubelet's default, for a filesystem of that size. A false one would have logs dropped.
+func (e Eviction) atMostDefault(bytes, inodes int64) Eviction {
+	lower := func(given, byDefault config.Threshold, capacity int64) config.Threshold {
+		if given.Of(capacity) > byDefault.Of(capacity) {
+			return byDefault
+		}
+		return given
+	}
+	defaults := defaultEviction()
+	e.NodeBytes, e.NodeInodes = lower(e.NodeBytes, defaults.NodeBytes, bytes), lower(e.NodeInodes, defaults.NodeInodes, inodes)
+	e.ImageBytes, e.ImageInodes = lower(e.ImageBytes, defaults.ImageBytes, bytes), lower(e.ImageInodes, defaults.ImageInodes, inodes)
+	return e
+}
+
+// OverstatesEviction reports whether an unverified answer has thresholds that are not followed, on a filesystem of that size.
+func (a Answer) OverstatesEviction(bytes, inodes int64) bool {
+	return a.Unverified && a.Eviction.atMostDefault(bytes, inodes) != a.Eviction
+}
+
 // isSignedFor reports whether one of the roots vouches for the server of a connection at that address.
 func isSignedFor(connection *tls.ConnectionState, address netip.Addr, roots *x509.CertPool) bool {
 	options := x509.VerifyOptions{DNSName: address.String(), Roots: roots, Intermediates: x509.NewCertPool()}

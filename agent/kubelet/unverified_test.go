@@ -66,3 +66,17 @@ func TestAnUnverifiedKubeletNeverLowersWhatIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnverifiedKubeletsThresholdsCountOnlyUpToTheDefaults(t *testing.T) {
+	const gi = 1 << 30
+	for threshold, want := range map[string]int64{"99%": 11 * gi, "90Gi": 11 * gi, "5%": 6 * gi, "2Gi": 3 * gi} {
+		settings, err := parseConfigz(fmt.Appendf(nil, `{"kubeletconfig": {"containerLogMaxFiles": 5,
+			"evictionSoft": {"nodefs.available": %q, "imagefs.inodesFree": "99%%"}}}`, threshold))
+		program.Must(t, err)
+		settings.Unverified = true
+		floor := autoFloor(Answer{Settings: settings}, 100*gi, 1_000_000, true)
+		if got := floor.Bytes.Of(100 * gi); got != want || floor.Inodes != 60_000 {
+			t.Errorf("%s: got %d bytes and %d inodes, want %d and 60000", threshold, got, floor.Inodes, want)
+		}
+	}
+}
