@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"path"
 	"strings"
 	"time"
@@ -38,17 +36,6 @@ var (
 	ErrNoAnswer = errors.New("no answer from the runtime")
 )
 
-// knownSockets are tried in order. A distribution's own runtime comes first,
-// since its host may also run a containerd that Kubernetes does not use.
-var knownSockets = []string{
-	"/run/k3s/containerd/containerd.sock",
-	"/run/k0s/containerd.sock",
-	"/var/snap/microk8s/common/run/containerd.sock",
-	"/run/crio/crio.sock",
-	"/var/run/crio/crio.sock",
-	"/run/containerd/containerd.sock",
-}
-
 // Options configure a Client.
 type Options struct {
 	// Endpoint is the runtime's socket, as unix:///path or a plain path. If it
@@ -62,29 +49,34 @@ type Options struct {
 type Client struct {
 	connection *grpc.ClientConn
 	runtime    runtimeapi.RuntimeServiceClient
+	dialer     *dialer
 }
 
 // New returns a client that connects on first use, and again whenever the
 // runtime restarts. The runtime need not be there yet.
 func New(options Options) (*Client, error) {
-	sockets := knownSockets
-	if options.Endpoint != "" {
-		sockets = []string{strings.TrimPrefix(options.Endpoint, "unix://")}
+	if options.Endpoint == "" {
+		return newClient(knownSockets, options.Metrics)
 	}
+	return newClient([]string{strings.TrimPrefix(options.Endpoint, "unix://")}, options.Metrics)
+}
+
+func newClient(sockets []string, metrics *Metrics) (*Client, error) {
+	dialer := &dialer{candidates: sockets}
 	connection, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dialFirst(ctx, sockets) }),
+		grpc.WithContextDialer(dialer.dial),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 3 * time.Second,
 		}),
-		grpc.WithUnaryInterceptor(options.Metrics.intercept),
+		grpc.WithUnaryInterceptor(metrics.intercept),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("set up the connection to the runtime: %w", err)
 	}
-	return &Client{connection: connection, runtime: runtimeapi.NewRuntimeServiceClient(connection)}, nil
+	return &Client{connection: connection, runtime: runtimeapi.NewRuntimeServiceClient(connection), dialer: dialer}, nil
 }
 
 // Close ends the connection.
@@ -108,17 +100,6 @@ func (c *Client) AwaitLoss(ctx context.Context) bool {
 			return true
 		}
 	}
-}
-
-// dialFirst takes the first socket that exists, even if nothing listens there:
-// while one runtime restarts, another must not be mistaken for it.
-func dialFirst(ctx context.Context, sockets []string) (net.Conn, error) {
-	for _, socket := range sockets {
-		if _, err := os.Stat(socket); !errors.Is(err, os.ErrNotExist) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}
-	}
-	return nil, fmt.Errorf("no socket at %s: check containerRuntimeEndpoint", strings.Join(sockets, ", "))
 }
 
 // Metrics count the calls to the runtime.

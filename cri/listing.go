@@ -37,7 +37,11 @@ func (c *Client) Containers(ctx context.Context, filter Filter) ([]Container, er
 	if err := c.connection.Invoke(ctx, runtimeapi.RuntimeService_ListContainers_FullMethodName, request, &reply); err != nil {
 		return nil, err
 	}
-	return decodeListing(reply.ProtoReflect().GetUnknown())
+	containers, err := decodeListing(reply.ProtoReflect().GetUnknown())
+	if err == nil && filter == (Filter{}) {
+		c.dialer.review(ctx, len(containers) > 0)
+	}
+	return containers, err
 }
 
 func decodeListing(message []byte) ([]Container, error) {
