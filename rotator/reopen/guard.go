@@ -31,6 +31,8 @@ type unanswered struct {
 	// at is when the last one ended, and size what the old file had then.
 	at   time.Time
 	size int64
+	// ignored is true if the runtime accepted the last one and did nothing.
+	ignored bool
 }
 
 func (u *unanswered) add(old logdir.File) {
@@ -38,7 +40,12 @@ func (u *unanswered) add(old logdir.File) {
 		u.backoff = silentWriterBackoff
 	}
 	u.delay = u.backoff.Step()
-	u.at, u.size = time.Now(), old.Size
+	u.at, u.size, u.ignored = time.Now(), old.Size, false
+}
+
+func (u *unanswered) addIgnored() {
+	u.add(logdir.File{})
+	u.ignored = true
 }
 
 // wait returns how long to wait before looking again, or zero if another call may be made. conmon does one
@@ -48,7 +55,7 @@ func (u *unanswered) wait(old logdir.File) time.Duration {
 		return 0
 	}
 	since := time.Since(u.at)
-	alive := old.Size > u.size && since > absenceGrace
+	alive := !u.ignored && old.Size > u.size && since > absenceGrace
 	if alive || since > u.delay {
 		return 0
 	}
@@ -77,6 +84,9 @@ func (a *attempt) askGuarded(ctx context.Context, old logdir.File) error {
 	for linked := old.Inode; ; {
 		select {
 		case err := <-answer:
+			if err == nil {
+				return a.confirmReopen()
+			}
 			if errors.Is(err, cri.ErrNoAnswer) && !a.appends() {
 				a.noteUnanswered(old)
 			}

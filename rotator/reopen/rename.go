@@ -37,6 +37,8 @@ func (a *attempt) renameAndReopen(ctx context.Context, live logdir.File) error {
 	case errors.Is(refusal, cri.ErrNoAnswer):
 		// Without an answer the reopen may still come, and on CRI-O it would destroy a file put back.
 		return refusal
+	case errors.Is(refusal, errIgnored):
+		a.guard() // In case the runtime is only slow.
 	}
 
 	err = a.dir.Rename(name, c.Live)
@@ -46,6 +48,9 @@ func (a *attempt) renameAndReopen(ctx context.Context, live logdir.File) error {
 	}
 	if logdir.IgnoreGone(err) == nil {
 		a.memory.begun = nil
+		if a.isGuarded() {
+			return errors.Join(refusal, a.settle())
+		}
 		return refusal
 	}
 	return errors.Join(refusal, err)

@@ -32,7 +32,7 @@ func (a *attempt) swapAndReopen(ctx context.Context, live logdir.File) error {
 		return err
 	}
 
-	refusal := a.ask(ctx)
+	refusal := a.askAndConfirm(ctx)
 	switch {
 	case refusal == nil:
 		a.finishInTime()
@@ -78,8 +78,11 @@ func (a *attempt) mendSwap(ctx context.Context, live logdir.File) outcome {
 	}
 	switch {
 	case state == cri.Running:
+		if wait := a.memory.unanswered.wait(*last.Plain); wait > 0 {
+			return outcome{retryIn: wait}
+		}
 		// On containerd, a reopen that is not needed does no harm.
-		if err := a.ask(ctx); err != nil {
+		if err := a.askAndConfirm(ctx); err != nil {
 			return outcome{err: err}
 		}
 		a.finish()

@@ -77,7 +77,10 @@ func (w *Workers) handle(ctx context.Context, c *tracker.Container) error {
 	}
 	result := <-j.late
 	j.late = nil
-	c.Rotation.Set(result.err)
+	// A failure stands while the next attempt is awaited.
+	if result.retryIn == 0 {
+		c.Rotation.Set(result.err)
+	}
 	switch {
 	case result.err != nil:
 		w.config.Prune(c)
