@@ -68,7 +68,8 @@ func (r *Readers) poll(now time.Time) {
 		}
 	})
 	for _, w := range read {
-		if w.wasRead {
+		// Until the next check, the watch is on the file that was rotated, which the agent itself reads.
+		if w.wasRead && w.files == w.count.files {
 			w.count.noteRead(r.polls)
 		}
 	}
