@@ -2,7 +2,9 @@ package rotator
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
+	"github.com/sweepd/sweepd/test/program"
 )
 
 func podNamed(name string) cri.Pod {
@@ -48,11 +51,10 @@ func TestAnnotatingARunningPodTakesEffectAndCanBeUndone(t *testing.T) {
 	f.start()
 	f.awaitTotal(c, 500*testLimit)
 	f.annotate("web", "max-files", "500")
-	f.fill(c, 5)
-
 	f.annotate("web", "max-files", "2")
+	f.awaitNotice("web", "LogLimitsChanged", "are now kept within 128Ki")
+	f.fill(c, 5)
 	f.awaitShape(c, "L P")
-	f.awaitNotice("web", "LogLimitsChanged", "within 128Ki")
 	f.annotate("web", "max-files", "few")
 	f.awaitNotice("web", "InvalidLogAnnotation", `"few" is not a number`)
 	f.annotate("web")
@@ -60,7 +62,91 @@ func TestAnnotatingARunningPodTakesEffectAndCanBeUndone(t *testing.T) {
 
 	f.annotate("web", "max-files", "7")
 	f.annotate("another")
-	f.awaitTotal(c, 7*testLimit)
+	f.awaitState(c, "asked to keep 7 files", func(s tracker.State) bool { return s.Asked.MaxFiles == 7 })
+}
+
+// awaitPruned waits until the container's files have been pruned under its present limits.
+func (f *fixture) awaitPruned(c *embedded.Container) {
+	f.Helper()
+	for range 2 { // The first may have begun under earlier ones.
+		tracked := f.rotator.node.Index.Get(c.ID)
+		tracked.SetHistory(tracker.History{Bytes: -1})
+		f.rotator.node.Prune(tracked)
+		f.awaitState(c, "pruned", func(s tracker.State) bool { return s.History.Bytes >= 0 })
+	}
+}
+
+func TestAnAnnotationRemovesNoEarlierLine(t *testing.T) {
+	for key, value := range map[string]string{"max-age": "1s", "max-files": "2", "max-total-size": "1Mi"} {
+		t.Run(key, func(t *testing.T) {
+			f := parallel(t)
+			f.withArchive(time.Hour)
+			f.options.CompressionLevel, f.options.AwaitsPods = 0, true
+			c := f.pod("web")
+			f.start()
+			f.annotate("web")
+			last := f.fill(c, 20)
+			hourAgo := time.Now().Add(-time.Hour)
+			rotated, _ := filepath.Glob(c.Path + ".*")
+			for _, path := range rotated {
+				program.Must(t, os.Chtimes(path, hourAgo, hourAgo))
+			}
+
+			f.annotate("web", key, value)
+			f.awaitNotice("web", "LogLimitsChanged", "An annotation removes no earlier line")
+			f.awaitPruned(c)
+			f.stop()
+			f.start()
+			f.annotate("web", key, value)
+			f.awaitState(c, "annotated", func(s tracker.State) bool { return s.Hold.Current })
+			f.awaitPruned(c)
+			f.whole(c)
+
+			f.awaitLinked("web", c)
+			f.runtime.DeletePod(c)
+			dir := f.awaitEnded("web", 1)[0]
+			f.awaitShapeOf(dir, strings.TrimSpace(strings.Repeat("P ", 21)))
+			disk := f.readEnded(dir)
+			program.Must(t, disk.Whole(last))
+			f.wantMetric(0, "sweepd_dropped_bytes_total")
+		})
+	}
+}
+
+func TestALowerLimitAppliesOnceTheEarlierLinesAreGoneAndOutlastsARestart(t *testing.T) {
+	f := parallel(t)
+	f.options.MaxFiles, f.options.AwaitsPods = 4, true
+	c := f.pod("web")
+	f.start()
+	f.annotate("web")
+	f.fill(c, 3)
+	f.annotate("web", "max-files", "2")
+	f.fill(c, 2)
+	f.awaitPruned(c)
+	f.awaitShape(c, "L P P P")
+	f.fill(c, 1)
+	f.awaitShape(c, "L P")
+	f.awaitNotice("web", "LogLimitsChanged", "are now kept within 128Ki")
+
+	f.stop()
+	f.start()
+	f.annotate("web", "max-files", "2")
+	f.awaitTotal(c, 2*testLimit)
+}
+
+func TestAnAnnotationThatIsSetAgainRemovesNoLineFromBetween(t *testing.T) {
+	f := parallel(t)
+	c := f.runtime.Run(embedded.Spec{Pod: "web", Annotations: map[string]string{"sweepd.io/log-max-files": "2"}})
+	f.start()
+	f.awaitTotal(c, 2*testLimit)
+	f.annotate("web")
+	f.fill(c, 4)
+	f.stop()
+	f.start()
+	f.annotate("web", "max-files", "2")
+	f.awaitState(c, "annotated", func(s tracker.State) bool { return s.Hold.Current })
+	f.awaitPruned(c)
+	f.whole(c)
 }
 
 func TestARestartDropsNothingThatALiveAnnotationKeeps(t *testing.T) {
@@ -69,6 +155,7 @@ func TestARestartDropsNothingThatALiveAnnotationKeeps(t *testing.T) {
 	c := f.pod("web")
 	f.start()
 	f.annotate("web", "max-files", "10")
+	f.awaitTotal(c, 10*testLimit)
 	f.fill(c, 4)
 	f.stop()
 	f.start()
@@ -76,10 +163,18 @@ func TestARestartDropsNothingThatALiveAnnotationKeeps(t *testing.T) {
 	f.annotate("web", "max-files", "10")
 	f.whole(c)
 
-	// Without an API server the sandbox decides after all.
+	// Without an API server the last annotations that were seen decide, or else the sandbox's.
 	f.stop()
+	plain := f.pod("plain")
+	for i := range 3 {
+		plain.Print(1000)
+		f.rotateByHand(plain, fmt.Sprint("20200101-00000", i))
+	}
 	f.start()
-	f.awaitShape(c, "L P")
+	f.awaitShape(plain, "L P")
+	f.awaitState(c, "done waiting", func(s tracker.State) bool { return !s.AwaitsPod })
+	f.awaitPruned(c)
+	f.whole(c)
 }
 
 func TestLogsStayWithinHalfOfTheEphemeralStorage(t *testing.T) {

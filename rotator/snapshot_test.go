@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -95,7 +96,7 @@ func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 	f.floodUntilLoud(c)
 	last := f.fill(c, 40)
 
-	f.awaitNotice("web", "LoudContainer", "its history now reaches back")
+	f.awaitNotice("web", "LoudContainer", "Its history now reaches back")
 	f.awaitStretches("web", [2]int{before + 1, calm + 1}, [2]int{last, last})
 	if stretches, _ := f.readBack("web"); stretches[0].First != before+1 || stretches[0].Last > 2*calm {
 		t.Errorf("more than three files were saved: %+v", stretches[0])
@@ -201,17 +202,49 @@ func TestAHoldOutlivesLimitsRestartsAndThePod(t *testing.T) {
 	}
 }
 
-func TestAnotherValueMovesTheEndOfAHold(t *testing.T) {
+func TestAnotherValueExtendsAHoldAndNeverShortensIt(t *testing.T) {
 	f := parallel(t)
 	f.withHolds()
 	f.start()
 	c := f.pod("web")
 	c.Print(1000)
-	f.annotate("web", "hold", "3d")
+	f.annotate("web", "hold", "1d")
 	f.awaitNotice("web", "LogsHeld", "")
+	f.annotate("web", "hold", "3d")
+	var extended []string
+	f.await(func() error {
+		// Each directory's name ends with the end of its hold.
+		extended = f.archived("web", "*-held-*")
+		soon := "until-" + time.Now().Add(48*time.Hour).UTC().Format("20060102T150405")
+		if len(extended) != 2 || slices.ContainsFunc(extended, func(dir string) bool { return dir[strings.LastIndex(dir, "until-"):] < soon }) {
+			return fmt.Errorf("the holds are %q", extended)
+		}
+		return nil
+	})
+
 	f.annotate("web", "hold", "1s")
-	f.awaitNoCopies("web")
-	f.whole(c)
+	f.awaitNotice("web", "LogsHeld", "and what was held before until")
+	f.await(func() error {
+		if now := f.archived("web", "*-held-*"); !slices.Equal(now, extended) {
+			return fmt.Errorf("the holds were %q, and are now %q", extended, now)
+		}
+		return nil
+	})
+}
+
+func TestAFloodWhoseStartCannotBeSavedSaysSo(t *testing.T) {
+	f := parallel(t)
+	f.withArchive(time.Hour)
+	f.options.CompressionLevel, f.options.LoudRate, f.options.LoudAfter = 0, 1<<10, time.Second
+	f.before = func(step string) error {
+		if step == "write" {
+			return syscall.EIO
+		}
+		return nil
+	}
+	f.start()
+	f.floodUntilLoud(f.pod("web"))
+	f.awaitNotice("web", "LogsDropped", "the start of container main's flood is not saved")
 }
 
 func TestAHoldInThePodsTemplateIsTakenWhenARunEnds(t *testing.T) {

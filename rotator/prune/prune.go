@@ -147,6 +147,9 @@ func (p *Pruner) prune(r run, plan retention.Plan) (changed bool, err error) {
 			p.node.Report.Fail(telemetry.Save, err, c.Attr())
 		}
 		p.countForeign(c, r.Files)
+		if p.lowerLimits(c, r) {
+			return true, nil
+		}
 	}
 	if plan.Rotate && c.Force(telemetry.TriggerAge, r.Files.Live.Inode) {
 		p.node.Queues.Monitor.Wake(c)

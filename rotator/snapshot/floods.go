@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -24,6 +25,8 @@ const (
 	// patience is how many times LoudAfter a start stays pinned. It takes disk space that no limit counts.
 	patience = 3
 )
+
+var errGivenUp = errors.New("the disk was short of space")
 
 // Floods announces loud containers and saves the start of their floods. That may be dropped before the flood has lasted
 // long enough to be known for one, so it is pinned at the first rotation, and copied only if the container turns out loud.
@@ -111,17 +114,20 @@ func (f *Floods) hasGivenUp(c *tracker.Container) bool {
 func (f *Floods) Announce(c *tracker.Container) {
 	state, now := c.State(), time.Now()
 	reach := now.Sub(cmp.Or(state.History.Oldest, state.Live.FirstWrite, now)).Round(time.Second)
-	start := "The archive is off, so the start of the flood is not saved"
-	if f.hasGivenUp(c) {
+	start := "The start of the flood will be copied to the archive"
+	switch settings := f.node.Settings.Load(); {
+	case settings.ObserveOnly:
+		start = "The agent only observes, so it applies no limit and saves nothing"
+	case !settings.Archives(c.Owner.Pod.Namespace):
+		start = "The archive is off, so the start of the flood is not saved"
+	case f.hasGivenUp(c):
 		start = "The disk was short of space, so the start of the flood is not saved"
-	} else if f.node.Settings.Load().Archives(c.Owner.Pod.Namespace) {
-		start = "The archive saves the start of the flood"
 	}
 	rate := units.Size(state.Live.Rate(now)).Rounded()
 	f.node.Report.Log.Warn("a container floods its log", c.Attr(), "rate", rate+"/s")
 	f.node.Report.Notify(c.Owner.Pod, telemetry.LoudContainer, fmt.Sprintf(
-		"container %s writes %s/s, and has been loud since %s. Within its total of %s, its history now reaches back %s. %s",
-		c.Owner.Name, rate, state.Flood.Since.UTC().Format(time.RFC3339), units.Size(state.Limits.Total()).Rounded(), units.Duration(reach), start))
+		"container %s writes %s/s, and has been loud since %s. Its history now reaches back %s. %s",
+		c.Owner.Name, rate, state.Flood.Since.UTC().Format(time.RFC3339), units.Duration(reach), start))
 	f.Add(c)
 }
 
@@ -187,11 +193,13 @@ func (f *Floods) handle(ctx context.Context, c *tracker.Container) error {
 		f.setSaving(s, true)
 		err := f.saveIfLoud(ctx, c, s)
 		f.setSaving(s, false)
-		if err != nil && mayWait {
+		if err != nil && mayWait && !errors.Is(err, errGivenUp) {
 			return err
 		}
-		if f.dismiss(c); err != nil {
-			return err
+		f.dismiss(c)
+		if err != nil && ctx.Err() == nil {
+			f.node.Report.Log.Warn("the start of a flood is not saved", c.Attr(), "err", err)
+			f.node.Report.Notify(c.Owner.Pod, telemetry.LogsDropped, fmt.Sprintf("the start of container %s's flood is not saved: %v", c.Owner.Name, err))
 		}
 	}
 	return nil
@@ -243,7 +251,7 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 		}
 	}
 	if len(rotations) == 0 {
-		return nil
+		return errGivenUp
 	}
 	began := 0
 	for i, rotation := range rotations {
@@ -255,10 +263,13 @@ func (f *Floods) saveIfLoud(ctx context.Context, c *tracker.Container, s *start)
 	if err := f.checkSpace(pieces); err != nil {
 		return err
 	}
+	var maxAge time.Duration
+	if pieces[0].Start.After(c.State().AskedAt) { // An annotation removes no earlier line.
+		maxAge = c.OwnMaxAge(current)
+	}
 	return save(ctx, f.node, current.Archive, archive.Copy{
 		Container: run.Container, Label: archive.Label{Attempt: run.Attempt, Kind: archive.FloodStart, At: time.Now()},
-		Pieces: pieces, FollowsGap: s.followsGap || began > 1,
-		MaxAge: c.OwnMaxAge(current),
+		Pieces: pieces, FollowsGap: s.followsGap || began > 1, MaxAge: maxAge,
 	})
 }
 

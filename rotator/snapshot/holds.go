@@ -78,7 +78,7 @@ func (h *Holds) handle(ctx context.Context, c *tracker.Container) error {
 		h.AddAfter(c, 100*time.Millisecond) // A file was compressed or dropped while they were listed.
 	case isRefused || h.Retries(c) >= quietRetries:
 		h.node.Report.Log.Warn("cannot hold a container's logs", c.Attr(), "err", err)
-		h.node.Report.Notify(c.Owner.Pod, telemetry.LogHoldFailed, fmt.Sprintf("container %s's logs are not held: %v", c.Owner.Name, err))
+		h.node.Report.Notify(c.Owner.Pod, telemetry.LogHoldFailed, fmt.Sprintf("cannot hold more of container %s's logs: %v", c.Owner.Name, err))
 	default:
 		return err
 	}
@@ -112,7 +112,7 @@ func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID
 	}
 	// A hold that is refused is tried again later, and that must not renew the earlier ones.
 	if begun := keyOf(c, asked) + " begun"; !asked.AtExit && !h.done.has(c, begun) {
-		if err := h.moveEnds(current.Archive, run.Container, until); err != nil {
+		if err := h.extend(current.Archive, run.Container, until); err != nil {
 			return 0, err
 		}
 		h.done.replace(c, begun)
@@ -136,12 +136,13 @@ func (h *Holds) hold(ctx context.Context, c *tracker.Container, run logdir.RunID
 	return taken.bytes(), nil
 }
 
-// moveEnds gives the container's earlier holds the new end, even if nothing more can be held.
-func (h *Holds) moveEnds(store *archive.Store, container logdir.Container, until time.Time) error {
+// extend gives the container's earlier holds a later end, even if nothing more can be held. Whoever may
+// patch a pod can ask for a hold, so none is ever shortened.
+func (h *Holds) extend(store *archive.Store, container logdir.Container, until time.Time) error {
 	defer h.node.PruneArchive(container.Dir())
 	runs, failures := store.Runs(container)
 	for _, run := range runs {
-		if run.Kind == archive.Held {
+		if run.Kind == archive.Held && run.Until.Before(until) {
 			failures = errors.Join(failures, store.HoldUntil(run, until))
 		}
 	}
@@ -165,7 +166,7 @@ func (h *Holds) checkRoom(namespace string, bytes int64, current *tracker.Settin
 	need := units.Size(bytes).Rounded()
 	switch budget := current.For(namespace).NamespaceHoldMaxSize; {
 	case bytes == 0:
-		return refusal("it has logged nothing yet")
+		return refusal("this node has none")
 	case held+bytes > budget:
 		return refusal(fmt.Sprintf("they take %s, and the namespace's holds on this node already take %s of %s (namespaceLogHoldMaxSize)",
 			need, units.Size(held).Rounded(), units.Size(budget)))
@@ -177,8 +178,18 @@ func (h *Holds) checkRoom(namespace string, bytes int64, current *tracker.Settin
 }
 
 func (h *Holds) announce(container logdir.Container, bytes int64, until time.Time, current *tracker.Settings) {
-	message := fmt.Sprintf("what container %s has logged so far (%s) is held until %s",
+	message := fmt.Sprintf("what this node has of container %s's logs (%s) is held until %s",
 		container.Name, units.Size(bytes).Rounded(), until.UTC().Format(time.RFC3339))
+	runs, _ := current.Archive.Runs(container) // Those that cannot be listed go unmentioned.
+	last := until
+	for _, run := range runs {
+		if run.Until.After(last) {
+			last = run.Until
+		}
+	}
+	if last.After(until) {
+		message += ", and what was held before until " + last.UTC().Format(time.RFC3339)
+	}
 	if maxAge := current.For(container.Pod.Namespace).MaxAge; maxAge > 0 && maxAge < time.Until(until) {
 		message += fmt.Sprintf(", but containerLogMaxAge drops each file once it is %s old", units.Duration(maxAge))
 	}

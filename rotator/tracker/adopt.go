@@ -78,6 +78,7 @@ func (t *Tracker) describe(item candidate, status cri.Status) *Container {
 		return nil
 	}
 	c.Dir, c.Live, c.File = path.Dir(file), path.Base(file), file
+	c.annotated, c.noLineBefore = t.loadAnnotated(c), c.CreatedAt
 	c.state = State{Phase: Watched, Runtime: status.State, InspectAt: time.Now(), Live: Gauge{at: c.CreatedAt}}
 	if c.CreatedAt.Before(t.startedAt) {
 		c.state.Live = t.gaugeAtStart(c)

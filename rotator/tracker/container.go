@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"sync"
@@ -47,9 +48,10 @@ type Container struct {
 	// Dir is below podLogsDir, Live is the live file's name, and File is both.
 	Dir, Live, File string
 
-	// annotations are the sandbox's. pod is nil until the API server has told it, and is under the Tracker's lock.
+	// annotations are the sandbox's. pod is nil until the API server has told it. It and annotated are under the Tracker's lock.
 	annotations map[string]string
 	pod         *limits.Pod
+	annotated   annotated
 	// Rotation has the result of the last attempt to rotate.
 	Rotation telemetry.Condition
 	// locals has the value of each Local.
@@ -58,13 +60,17 @@ type Container struct {
 	mu      sync.Mutex
 	state   State
 	kubelet kubeletModel
+	// noLineBefore is a time before which the run is known to have no line left.
+	noLineBefore time.Time
 }
 
 // State is a copy of what is known of a container.
 type State struct {
 	Phase   Phase
 	Runtime cri.State
-	Limits  limits.Limits
+	// Limits are in force. Asked are those of the annotations, which changed at AskedAt. They are lower while they would drop earlier lines.
+	Limits, Asked limits.Limits
+	AskedAt       time.Time
 	// LimitsUnknown is true while the limits are provisional.
 	LimitsUnknown bool
 	// AwaitsPod is true while the pod's annotations may have changed since its sandbox was made.
@@ -278,11 +284,33 @@ func (c *Container) setPolicy(p policy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := &c.state
-	if p.limits.MaxSize != s.Limits.MaxSize {
+	s.Asked, s.AskedAt = p.limits, p.askedAt
+	if p.askedAt.After(c.noLineBefore) {
+		p.limits = p.limits.Keeping(cmp.Or(s.Limits, p.node), p.node)
+	}
+	c.setLimits(p.limits)
+	s.LimitsUnknown, s.AwaitsPod, s.Hold = p.unknown, p.awaitsPod, p.hold
+	s.Flood.rate, s.Flood.after = float64(p.loudRate), p.loudAfter
+}
+
+// LowerLimits puts the asked limits in force, and reports whether they are still those of that time. The run has no line from before it.
+func (c *Container) LowerLimits(askedAt time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.state.AskedAt.Equal(askedAt) {
+		return false
+	}
+	c.noLineBefore = askedAt
+	c.setLimits(c.state.Asked)
+	return true
+}
+
+// setLimits needs the lock.
+func (c *Container) setLimits(next limits.Limits) {
+	if next.MaxSize != c.state.Limits.MaxSize {
 		c.kubelet = kubeletModel{}
 	}
-	s.Limits, s.LimitsUnknown, s.AwaitsPod, s.Hold = p.limits, p.unknown, p.awaitsPod, p.hold
-	s.Flood.rate, s.Flood.after = float64(p.loudRate), p.loudAfter
+	c.state.Limits = next
 }
 
 func (c *Container) setSuperseded() {

@@ -1,13 +1,11 @@
 package tracker
 
 import (
-	"fmt"
 	"maps"
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
-	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
@@ -16,12 +14,14 @@ const podsWait = 10 * time.Second
 
 // policy is all that the settings and the pod say about one container.
 type policy struct {
-	limits    limits.Limits
-	unknown   bool
-	awaitsPod bool
-	hold      Hold
-	loudRate  int64
-	loudAfter time.Duration
+	// limits are those of the annotations, which changed at askedAt, and node those without any.
+	limits, node limits.Limits
+	askedAt      time.Time
+	unknown      bool
+	awaitsPod    bool
+	hold         Hold
+	loudRate     int64
+	loudAfter    time.Duration
 }
 
 // Hold is what a pod's annotation asks to be held.
@@ -57,13 +57,13 @@ func (t *Tracker) SetPods(pods map[cri.Pod]limits.Pod) {
 		if before.AwaitsPod || exists && (old == nil || !old.Equal(pod)) {
 			t.applyPolicy(c)
 		}
-		if old != nil && !maps.Equal(old.Annotations, c.pod.Annotations) {
-			t.announceLimits(c, before.Limits)
+		if old != nil && !maps.Equal(old.Annotations, c.pod.Annotations) && c.State().Asked != before.Asked {
+			t.node.AnnounceLimits(c)
 		}
 	}
 }
 
-// endWaitForPods falls back on the sandboxes' annotations.
+// endWaitForPods falls back on the annotations that were last known.
 func (t *Tracker) endWaitForPods() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -90,6 +90,7 @@ func (t *Tracker) applyPolicy(c *Container) {
 }
 
 func (t *Tracker) setPolicy(c *Container) {
+	t.noteAnnotations(c)
 	p, complaints := t.policyOf(c, t.node.Settings.Load())
 	c.setPolicy(p)
 	if p.unknown || p.awaitsPod || c.State().Runtime == cri.Exited && c.pod == nil {
@@ -113,10 +114,16 @@ func (t *Tracker) policyOf(c *Container, s *Settings) (p policy, complaints []er
 	// A pod that was annotated under the last agent may keep more than its sandbox says.
 	p.awaitsPod = s.AwaitsPods && t.pods == nil && c.CreatedAt.Before(t.startedAt) && time.Since(t.startedAt) < podsWait
 
-	p.limits, complaints = namespace.Policy().For(pod.Annotations, c.Owner.Name)
+	annotations := pod.Annotations
+	if p.askedAt = c.annotated.At; c.pod == nil && !p.askedAt.IsZero() {
+		annotations = c.annotated.Annotations // They are newer than the sandbox's.
+	}
+	p.limits, complaints = namespace.Policy().For(annotations, c.Owner.Name)
+	p.node, _ = namespace.Policy().For(nil, c.Owner.Name)
 	if share := pod.LogShare(c.Owner.Name, s.EphemeralStoragePercent); share > 0 {
 		// The kubelet counts the earlier runs' logs too.
-		p.limits = p.limits.Within(share / int64(max(len(t.node.Index.In(c.Dir)), 1)))
+		share /= int64(max(len(t.node.Index.In(c.Dir)), 1))
+		p.limits, p.node = p.limits.Within(share), p.node.Within(share)
 	}
 
 	hold, err := limits.Hold(pod.Annotations, c.Owner.Name)
@@ -126,25 +133,4 @@ func (t *Tracker) policyOf(c *Container, s *Settings) (p policy, complaints []er
 	fromTheStart, _ := limits.Hold(c.annotations, c.Owner.Name)
 	p.hold = Hold{For: hold, AtExit: hold > 0 && hold == fromTheStart, Current: c.pod != nil}
 	return p, complaints
-}
-
-// announceLimits confirms to whoever annotated a running pod that it has had an effect.
-func (t *Tracker) announceLimits(c *Container, before limits.Limits) {
-	state := c.State()
-	if state.Limits == before || state.LimitsUnknown || !state.MayRun() {
-		return
-	}
-	message := fmt.Sprintf("container %s's logs are now kept within %s, in files of up to %s",
-		c.Owner.Name, units.Size(state.Limits.Total()), units.Size(state.Limits.MaxSize))
-	if !state.Limits.HasSize() {
-		message = fmt.Sprintf("container %s's logs are rotated by the kubelet, and kept", c.Owner.Name)
-		if state.Limits.MaxFiles != limits.UnknownFiles {
-			message += fmt.Sprintf(" in up to %d files", state.Limits.MaxFiles)
-		}
-	}
-	if age := state.Limits.MaxAge; age > 0 {
-		message += ", for " + units.Duration(age).String()
-	}
-	t.node.Report.Log.Info("a pod's annotations have changed a container's limits", c.Attr())
-	t.node.Report.Notify(c.Owner.Pod, telemetry.LogLimitsChanged, message)
 }

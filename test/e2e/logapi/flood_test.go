@@ -38,7 +38,7 @@ func testIncident(t *testing.T) {
 
 	dirs, _ := filepath.Glob(filepath.Join(cluster.PodLogs, "incident_web_*", "main"))
 	u.kubectl("annotate", "pod", "web", "sweepd.io/log-max-total-size=1Mi")
-	if event := u.awaitEvent("LogLimitsChanged"); !strings.Contains(event, "Normal container main's logs are now kept within 1Mi") {
+	if event := u.awaitEvent("LogLimitsChanged"); !strings.HasPrefix(event, "Normal") || !strings.Contains(event, "main's logs will be kept within 1Mi") {
 		t.Errorf("the Event is %q", event)
 	}
 	program.Eventually(t, patience, func() error {
