@@ -13,7 +13,7 @@ import (
 func rotationSettings(settings config.Agent, limits rotationLimits) config.Rotation {
 	rotation := settings.Resolve(config.LogLimits{MaxSize: units.Size(limits.maxSize), MaxFiles: limits.maxFiles})
 	rotation.LimitsUnknown, rotation.KubeletMaxSize = limits.asking, limits.kubeletMaxSize
-	rotation.NodeMinFree, rotation.NodeMinFreeInodes = limits.floor.Bytes, limits.floor.Inodes
+	rotation.Eviction = limits.eviction
 	return rotation
 }
 
@@ -25,7 +25,7 @@ type rotationLimits struct {
 	asking, gaveUp bool
 	// kubeletMaxSize is zero if it is not known.
 	kubeletMaxSize int64
-	floor          kubelet.Floor
+	eviction       config.Floor
 }
 
 // limitsForRotator puts a limit that is never reached in place of one that is unknown.
@@ -37,6 +37,6 @@ func limitsForRotator(settings config.Agent, answer kubelet.Answer) rotationLimi
 		gaveUp:         effective.Has(kubelet.Unknown) && !effective.Asking,
 		asking:         effective.Asking,
 		kubeletMaxSize: int64(answer.Limits.MaxSize),
-		floor:          kubelet.FloorOf(settings, answer),
+		eviction:       kubelet.EvictionFloor(settings, answer),
 	}
 }

@@ -60,7 +60,9 @@ func (s *service) use(settings config.Agent, client *cri.Client) {
 	s.runtime.Store(client)
 	s.metrics.limits.Set(s.limits())
 	// Even with both limits set, the kubelet's size tells the rotator when the kubelet will take a file.
-	if kubelet.IsNeeded(settings) || s.access.KubeletAccount != "" || s.access.KubeletFiles != (kubelet.Files{}) {
+	// The archive needs its eviction thresholds.
+	hasAccess := s.access.KubeletAccount != "" || s.access.KubeletFiles != (kubelet.Files{})
+	if kubelet.IsNeeded(settings) || settings.LongestArchiveTTL() > 0 || hasAccess {
 		s.followKubelet()
 	}
 }

@@ -28,14 +28,15 @@ type LogAPI struct {
 
 // servingInputs are all that the records and the endpoint depend on, so other changes of the settings interrupt no reader.
 type servingInputs struct {
-	archiveDir string
+	archiveDir     string
+	archiveMaxSize int64
 	// ttl is zero if no record is saved.
 	ttl     time.Duration
 	runtime *cri.Client
 }
 
 func newServingInputs(settings config.Agent, runtime *cri.Client) servingInputs {
-	inputs := servingInputs{archiveDir: settings.Archive.Dir, runtime: runtime}
+	inputs := servingInputs{archiveDir: settings.Archive.Dir, archiveMaxSize: int64(settings.Archive.MaxSize), runtime: runtime}
 	if !settings.ObserveOnly {
 		inputs.ttl = settings.LongestArchiveTTL()
 	}
@@ -53,7 +54,7 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	}
 	records := pods.NewRecorder(pods.RecorderOptions{
 		Watch: s.watch, Logs: logdir.Root{Path: s.logsDir}, Archive: archive.At(in.archiveDir).Root, Store: podinfo.At(in.archiveDir),
-		TTL: in.ttl, ReadsJobs: serves, Log: s.log,
+		TTL: in.ttl, ArchiveMaxSize: in.archiveMaxSize, ReadsJobs: serves, Log: s.log,
 	})
 	var recording sync.WaitGroup
 	defer recording.Wait()

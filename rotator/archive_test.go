@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/test/embedded"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
@@ -106,30 +107,75 @@ func TestTheArchiveKeepsNothingThatALimitDropped(t *testing.T) {
 	f.wantMetric(0, "sweepd_archive_bytes")
 }
 
-func TestTheArchiveShedsItsHeaviestAndItsOldest(t *testing.T) {
+// archivePod has a pod log that much and be deleted, and returns the number of its last line.
+func (f *fixture) archivePod(pod string, bytes int) (last int) {
+	f.Helper()
+	c := f.pod(pod)
+	last = c.Print(bytes)
+	f.awaitLinked(pod, c)
+	f.runtime.DeletePod(c)
+	f.await(func() error {
+		if len(f.archived(pod, "0")) > 0 {
+			return fmt.Errorf("%s's run has not ended", pod)
+		}
+		return nil
+	})
+	return last
+}
+
+func (f *fixture) awaitArchiveBytes(want int64) {
+	f.Helper()
+	f.await(func() error {
+		if got := f.metric("sweepd_archive_bytes"); got != float64(want) {
+			return fmt.Errorf("the archive takes %g bytes, want %d", got, want)
+		}
+		return nil
+	})
+}
+
+func TestAFullArchiveDropsItsOldestLogs(t *testing.T) {
 	f := parallel(t)
 	f.withArchive(time.Hour)
-	f.options.ArchiveMaxSize, f.options.CompressionLevel = testLimit*5/2, 0
+	f.options.ArchiveMaxSize, f.options.CompressionLevel = 100<<10, 0
 	f.start()
-	heavy, light := f.pod("heavy"), f.pod("light")
-	brief := f.runtime.Run(embedded.Spec{Pod: "brief", Annotations: map[string]string{"sweepd.io/log-max-age": "5s"}})
-	last := f.fill(heavy, 5)
-	light.Print(1000)
-	brief.Print(1000)
-	f.awaitLinked("heavy", heavy)
-	f.awaitLinked("light", light)
-	f.awaitShapeOf(filepath.Join(f.options.ArchiveDir, "v1", "default_brief_uid-brief", "main", "0"), "L max-age-5")
-	for _, c := range []*embedded.Container{heavy, light, brief} {
-		f.runtime.DeletePod(c)
-	}
+	f.archivePod("oldest", 15<<10)
+	f.archivePod("older", 15<<10)
+	last := f.archivePod("newest", 45<<10)
 
-	f.awaitMetric(3*testLimit, "sweepd_dropped_bytes_total", `reason="archive_max_size"`)
-	if disk := f.readEnded(f.awaitEnded("heavy", 1)[0]); disk.Fault != nil || disk.Last != last {
-		t.Errorf("the heavy pod's newest lines must stay: last %d of %d, %v", disk.Last, last, disk.Fault)
+	f.awaitEnded("oldest", 0)
+	f.awaitShapeOf(f.awaitEnded("older", 1)[0], "P")
+	disk := f.readEnded(f.awaitEnded("newest", 1)[0])
+	program.Must(t, disk.Whole(last))
+	f.awaitMetric(15<<10, "sweepd_dropped_bytes_total", `reason="archive_max_size"`)
+	if bytes := f.metric("sweepd_archive_bytes"); bytes > 100<<10 {
+		t.Errorf("the archive takes %g bytes", bytes)
 	}
+}
+
+func TestRecordsAndDirectoriesCountTowardTheArchivesSize(t *testing.T) {
+	f := parallel(t)
+	f.withArchive(time.Hour)
+	f.options.ArchiveMaxSize = 100 << 10
+	record := podinfo.Pod{Namespace: "default", Name: "labelled", UID: "uid-labelled", Labels: map[string]string{"a": strings.Repeat("x", 70<<10)}}
+	program.Must(t, podinfo.At(f.options.ArchiveDir).Save(record))
+	f.start()
+	f.archivePod("labelled", 100)
+	f.awaitArchiveBytes((72 + 16) << 10)
+	f.archivePod("tiny", 100)
+	f.awaitEnded("labelled", 0)
+	f.awaitArchiveBytes(16 << 10)
+}
+
+func TestAnAgeThatAPodIsMadeWithAppliesInTheArchive(t *testing.T) {
+	f := parallel(t)
+	f.withArchive(time.Hour)
+	f.start()
+	brief := f.runtime.Run(embedded.Spec{Pod: "brief", Annotations: map[string]string{"sweepd.io/log-max-age": "5s"}})
+	brief.Print(1000)
+	f.awaitShapeOf(filepath.Join(f.options.ArchiveDir, "v1", "default_brief_uid-brief", "main", "0"), "L max-age-5")
+	f.runtime.DeletePod(brief)
 	f.awaitMetric(1000, "sweepd_dropped_bytes_total", `reason="max_age"`)
 	f.awaitEnded("brief", 0)
-	f.awaitShapeOf(f.awaitEnded("light", 1)[0], "P")
 }
 
 func TestARunThatReusesANameDoesNotReplaceTheArchivedOne(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sweepd/sweepd/internal/config"
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -83,5 +84,51 @@ func TestABudgetTrimsALargeJoinedFile(t *testing.T) {
 	f.awaitMetric(member, "sweepd_dropped_bytes_total", `reason="node_max_size"`)
 	if dropped := f.metric("sweepd_dropped_bytes_total"); dropped > 3*member {
 		t.Errorf("dropped %g bytes for an excess of a few", dropped)
+	}
+}
+
+// The floors are far from the disk's real free space, which other tests change.
+func TestTheArchiveGivesWayAfterUnusedImagesAndBeforeEviction(t *testing.T) {
+	for name, test := range map[string]struct {
+		floor config.Floor
+		auto  bool
+	}{
+		"bytes":                {floor: config.Floor{Bytes: config.Threshold{Amount: 1 << 50}, SharesImages: true}},
+		"inodes":               {floor: config.Floor{Inodes: 1 << 40, SharesImages: true}},
+		"nodeLogMinFree: auto": {floor: config.Floor{Bytes: config.Threshold{Amount: 1 << 50}, SharesImages: true}, auto: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := parallel(t)
+			if _, limited := (logdir.Root{Path: f.options.PodLogsDir}).FreeInodes(); !limited && test.floor.Inodes > 0 {
+				t.Skip("the filesystem makes inodes on demand")
+			}
+			f.withHolds()
+			f.start()
+			f.archivePod("deleted", 1000)
+			running := f.pod("running")
+			f.fill(running, 1)
+			f.awaitShape(running, "L G")
+			f.annotate("running", "hold", "3d")
+			f.awaitNotice("running", "LogsHeld", "")
+			f.awaitMetric(17<<10, "sweepd_archive_bytes")
+
+			// Archiving another pod takes longer than a check does to come.
+			f.runtime.SetUnusedImage(1 << 60)
+			f.options.Eviction, f.options.AutoMinFree = test.floor, test.auto
+			f.reconfigure()
+			f.archivePod("later", 1000)
+			f.awaitShapeOf(f.awaitEnded("later", 1)[0], "G")
+			f.wantMetric(0, "sweepd_dropped_bytes_total")
+
+			f.runtime.SetUnusedImage(0)
+			f.awaitNotice("running", "LogHoldFailed", "so that the kubelet evicts no pod")
+			f.awaitArchiveBytes(0)
+			f.whole(running)
+			f.awaitMetric(1, "sweepd_dropped_bytes_total", `reason="disk_pressure"`)
+			f.stop()
+			if last := f.notices[len(f.notices)-1]; last.Reason != "LogHoldFailed" {
+				t.Errorf("the hold did not go last: %+v", f.notices)
+			}
+		})
 	}
 }

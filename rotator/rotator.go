@@ -68,7 +68,7 @@ func newRotator(runtime *cri.Client, settings config.Rotation, shared Shared, lo
 	r.readers = readers.New(logs, &node.Settings, shared.Log, announcer.Unread)
 	r.floods, r.holds = snapshot.NewFloods(node), snapshot.NewHolds(node)
 	r.pruner = prune.New(node, r.floods, announcer, shared.QueueMetrics)
-	r.budget = budget.New(node, r.pruner, r.floods)
+	r.budget = budget.New(node, runtime, r.pruner, r.floods)
 	r.reopener = reopen.New(reopen.Config{
 		Node: node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Readers: r.readers, Times: times, QueueMetrics: shared.QueueMetrics,
 	})

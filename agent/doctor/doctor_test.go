@@ -95,7 +95,7 @@ func TestSpaceAndInodes(t *testing.T) {
 	} {
 		state := disk{size: 100 * units.Gi, free: test.free}
 		settings := settingsOf(t, test.settings)
-		expect(t, []Finding{state.judgeSpace(settings, kubelet.FloorOf(settings, kubelet.Answer{}), float64(test.mostLogs))}, test.want)
+		expect(t, []Finding{state.judgeSpace(settings, kubelet.EvictionFloor(settings, kubelet.Answer{}), float64(test.mostLogs))}, test.want)
 	}
 	for want, state := range map[string]disk{
 		"ok: no fixed":    {},

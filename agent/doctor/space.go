@@ -33,7 +33,7 @@ func checkSpace(settings config.Agent, answer kubelet.Answer, running int) []Fin
 	block := units.Size(stat.Frsize)
 	state := disk{size: units.Size(stat.Blocks) * block, free: units.Size(stat.Bavail) * block, inodes: stat.Files, freeInodes: stat.Ffree}
 	mostLogs := float64(running) * totalOf(settings, kubelet.Resolve(settings, answer))
-	findings := []Finding{state.judgeSpace(settings, kubelet.FloorOf(settings, answer), mostLogs), state.judgeInodes()}
+	findings := []Finding{state.judgeSpace(settings, kubelet.EvictionFloor(settings, answer), mostLogs), state.judgeInodes()}
 	if answer.OverstatesEviction(int64(state.size), int64(state.inodes)) && (settings.NodeLogMinFree.Auto || settings.LongestArchiveTTL() > 0) {
 		findings = append(findings, warning(
 			"The kubelet says that it evicts pods sooner than by default. Its certificate cannot be verified, so logs give way only at the default thresholds",
@@ -43,15 +43,20 @@ func checkSpace(settings config.Agent, answer kubelet.Answer, running int) []Fin
 }
 
 // judgeSpace takes the bytes that the running containers' logs may grow to.
-func (d disk) judgeSpace(settings config.Agent, minFree kubelet.Floor, mostLogs float64) Finding {
+func (d disk) judgeSpace(settings config.Agent, eviction config.Floor, mostLogs float64) Finding {
 	const remedy = "Free some space or enlarge the disk. `sweepd status` shows what the logs take"
 	state := fmt.Sprintf("%s of %s are free", d.free.Rounded(), d.size.Rounded())
-	floor := units.Size(minFree.Bytes.Of(int64(d.size)))
+	minFree := settings.Resolve(config.DefaultLogLimits()).NodeMinFree
+	when := ""
+	if settings.NodeLogMinFree.Auto {
+		minFree, when = eviction.Bytes, " unless removing unused images would free enough"
+	}
+	floor := units.Size(minFree.Of(int64(d.size)))
 	switch {
 	case d.free < fullBelow:
 		return fault("The disk is full: "+state, remedy)
 	case d.free < floor:
-		return fault(fmt.Sprintf("%s, less than nodeLogMinFree (%s), so logs are dropped", state, floor.Rounded()),
+		return fault(fmt.Sprintf("%s, less than nodeLogMinFree (%s), so logs are dropped%s", state, floor.Rounded(), when),
 			"Free some space, or lower nodeLogMinFree")
 	case d.free < d.size/100*evictionSpacePercent:
 		return warning(fmt.Sprintf("%s. By default the kubelet evicts pods below %d%%", state, evictionSpacePercent), remedy)

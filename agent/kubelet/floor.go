@@ -13,28 +13,22 @@ const (
 	leastMarginInodes = 100
 )
 
-// Floor is what the agent keeps free of the logs' filesystem.
-type Floor struct {
-	Bytes  config.Threshold
-	Inodes int64
-}
-
-// FloorOf returns nodeLogMinFree. For auto, there is none until the kubelet has answered or the agent has given up.
-func FloorOf(settings config.Agent, answer Answer) Floor {
-	share := settings.NodeLogMinFree
-	if !share.Auto {
-		return Floor{Bytes: config.Threshold{Amount: int64(share.Size), Percent: share.Percent}}
+// EvictionFloor lies just above the kubelet's thresholds. There is none until the kubelet has answered or the agent
+// has given up. Its defaults then stand in, unless nodeLogMinFree names a floor.
+func EvictionFloor(settings config.Agent, answer Answer) config.Floor {
+	if share := settings.NodeLogMinFree; !answer.isLearnt() && (share.Size > 0 || share.Percent > 0) {
+		return config.Floor{}
 	}
 	var logs, images unix.Statfs_t
 	if unix.Statfs(settings.PodLogsDir, &logs) != nil {
-		return Floor{}
+		return config.Floor{}
 	}
 	// A container's root is an overlay, which reports the size of the filesystem that has the images.
 	sharesImages := unix.Statfs("/", &images) == nil && images.Blocks == logs.Blocks && images.Files == logs.Files
 	return autoFloor(answer, int64(logs.Blocks)*logs.Frsize, int64(logs.Files), sharesImages)
 }
 
-func autoFloor(answer Answer, bytes, inodes int64, sharesImages bool) Floor {
+func autoFloor(answer Answer, bytes, inodes int64, sharesImages bool) config.Floor {
 	eviction := answer.Eviction
 	if !answer.isLearnt() && answer.GaveUp {
 		eviction = defaultEviction()
@@ -45,10 +39,12 @@ func autoFloor(answer Answer, bytes, inodes int64, sharesImages bool) Floor {
 	if !sharesImages {
 		eviction.ImageBytes, eviction.ImageInodes = config.Threshold{}, config.Threshold{}
 	}
-	return Floor{
+	floor := config.Floor{
 		Bytes:  justAbove(eviction.NodeBytes, eviction.ImageBytes, bytes, leastMarginBytes),
 		Inodes: justAbove(eviction.NodeInodes, eviction.ImageInodes, inodes, leastMarginInodes).Of(inodes),
 	}
+	floor.SharesImages = sharesImages && floor != (config.Floor{})
+	return floor
 }
 
 // justAbove keeps a percentage a percentage, so that it follows a disk that is enlarged.

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
-// maxWithoutLogs bounds the records that are kept only to say that a limit has dropped a pod's logs.
-const maxWithoutLogs = 1000
+// maxUnsaved bounds the records of deleted pods that wait in memory to be saved.
+const maxUnsaved = 1000
 
 // prune forgets the deleted pods that the kubelet has removed, and removes the records that have outlived their logs.
 func (r *Recorder) prune(now time.Time) {
@@ -37,7 +38,7 @@ func (r *Recorder) forget(onNode map[podinfo.Key]bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for key, pod := range r.pods {
-		mayWait := r.unsaved[key] && len(r.unsaved) <= maxWithoutLogs
+		mayWait := r.unsaved[key] && len(r.unsaved) <= maxUnsaved
 		if !pod.Deleted.IsZero() && !onNode[key] && !mayWait {
 			delete(r.pods, key)
 		}
@@ -60,15 +61,22 @@ func (r *Recorder) removeRecords(onNode map[podinfo.Key]bool, now time.Time) err
 	})
 	r.mu.Unlock()
 
-	saved := map[podinfo.Key]time.Time{}
-	for _, key := range keys {
-		saved[key], _ = r.options.Store.Saved(key) // One that is gone counts as old.
+	type record struct {
+		fs.FileInfo
+		key podinfo.Key
 	}
-	slices.SortFunc(keys, func(a, b podinfo.Key) int { return saved[b].Compare(saved[a]) })
+	var records []record
+	for _, key := range keys {
+		if info, err := r.options.Store.Stat(key); err == nil {
+			records = append(records, record{info, key})
+		}
+	}
+	slices.SortFunc(records, func(a, b record) int { return b.ModTime().Compare(a.ModTime()) })
+	room := podinfo.SetAside(r.options.ArchiveMaxSize)
 	var failures error
-	for i, key := range keys {
-		if i >= maxWithoutLogs || now.Sub(saved[key]) > r.options.TTL {
-			failures = errors.Join(failures, logdir.IgnoreGone(r.options.Store.Remove(key)))
+	for _, record := range records {
+		if room -= logdir.InBlocks(record.Size()); room < 0 || now.Sub(record.ModTime()) > r.options.TTL {
+			failures = errors.Join(failures, logdir.IgnoreGone(r.options.Store.Remove(record.key)))
 		}
 	}
 	return failures

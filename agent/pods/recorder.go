@@ -20,7 +20,8 @@ type RecorderOptions struct {
 	Logs, Archive logdir.Root
 	Store         podinfo.Store
 	// TTL is the archive's. With zero, nothing is written or removed.
-	TTL time.Duration
+	TTL            time.Duration
+	ArchiveMaxSize int64
 	// ReadsJobs is set if the agent may get Jobs.
 	ReadsJobs bool
 	Log       *slog.Logger

@@ -77,6 +77,22 @@ func TestARecordStaysAsLongAsItsPodOrItsLogs(t *testing.T) {
 	}
 }
 
+func TestRecordsWithoutLogsStayWithinTheirPartOfTheArchive(t *testing.T) {
+	dir := t.TempDir()
+	r := newRecorder(dir, time.Hour)
+	r.options.ArchiveMaxSize = 20 * (8 << 10)
+	for i, name := range []string{"a", "b", "c", "d"} {
+		program.Must(t, podinfo.At(dir).Save(pod(name)))
+		saved := time.Now().Add(time.Duration(i-4) * time.Minute)
+		program.Must(t, os.Chtimes(filepath.Join(dir, "pods-v1", "ns_"+name+"_u.json"), saved, saved))
+	}
+	r.prune(time.Now())
+	keys, err := podinfo.At(dir).Keys()
+	if diff := cmp.Diff([]podinfo.Key{pod("c").Key(), pod("d").Key()}, keys); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
+}
+
 func TestNothingIsWrittenWithoutTheArchiveOrOutsideIt(t *testing.T) {
 	dir := t.TempDir()
 	r := newRecorder(dir, 0)

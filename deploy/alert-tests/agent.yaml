@@ -142,6 +142,8 @@ tests:
     input_series:
       - series: sweepd_dropped_bytes_total{node="a", reason="node_min_free"}
         values: 0x5 1000x5
+      - series: sweepd_dropped_bytes_total{node="c", reason="namespace_max_size"}
+        values: 0x5 1000x5
       - series: sweepd_dropped_bytes_total{node="b", reason="max_files"}
         values: 0+1000x10
     alert_rule_test:
@@ -152,7 +154,12 @@ tests:
           - exp_labels: {severity: warning, node: a, reason: node_min_free}
             exp_annotations:
               summary: Logs were dropped early for want of disk space.
-              description: "a dropped logs to meet node_min_free."
+              description: "a dropped logs for node_min_free."
+              runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdlogsdropped
+          - exp_labels: {severity: warning, node: c, reason: namespace_max_size}
+            exp_annotations:
+              summary: Logs were dropped early for want of disk space.
+              description: "c dropped logs for namespace_max_size."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdlogsdropped
   - name: SweepdDiskBudgetMissed
     interval: 1m

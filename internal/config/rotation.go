@@ -30,20 +30,31 @@ type Rotation struct {
 	QuietCompressionLevel int
 	CompressDelay         time.Duration
 
-	NodeMaxSize    int64
+	NodeMaxSize int64
+	NodeMinFree Threshold
+	// AutoMinFree says that nodeLogMinFree is auto, which means Eviction.
+	AutoMinFree    bool
 	ArchiveDir     string
 	ArchiveMaxSize int64
 
 	// The agent sets the rest, from what it has learnt of the node.
 
-	NodeMinFree       Threshold
-	NodeMinFreeInodes int64
+	// Eviction lies just above the thresholds at which the kubelet evicts pods.
+	Eviction Floor
 	// KubeletMaxSize is the size at which the node's kubelet rotates, or zero if that is not known.
 	KubeletMaxSize int64
 	// LimitsUnknown says that MaxSize and MaxFiles are provisional. Files are rotated by them, but none is dropped for them.
 	LimitsUnknown bool
 	// AwaitsPods says that the pods will be told. Until then, but for 10 s at most, no container's own limits drop anything.
 	AwaitsPods bool
+}
+
+// Floor is what is to stay free of the logs' filesystem.
+type Floor struct {
+	Bytes  Threshold
+	Inodes int64
+	// SharesImages is true if the images are on it too. The unused ones then count as free.
+	SharesImages bool
 }
 
 // NamespaceLimits are the settings that can differ between namespaces.
@@ -73,6 +84,8 @@ func (a Agent) Resolve(kubelet LogLimits) Rotation {
 		LoudAfter:               30 * time.Second,
 		CompressDelay:           a.ContainerLogCompressDelay.Std(),
 		NodeMaxSize:             int64(a.NodeLogMaxSize),
+		NodeMinFree:             Threshold{Amount: int64(a.NodeLogMinFree.Size), Percent: a.NodeLogMinFree.Percent},
+		AutoMinFree:             a.NodeLogMinFree.Auto,
 		ArchiveDir:              a.Archive.Dir,
 		ArchiveMaxSize:          int64(a.Archive.MaxSize),
 	}

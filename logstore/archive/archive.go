@@ -22,8 +22,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
 const (
@@ -37,7 +37,8 @@ const (
 // Store is one archive directory.
 type Store struct {
 	// Root holds the runs. Run.Dir is below it.
-	Root logdir.Root
+	Root    logdir.Root
+	records podinfo.Store
 
 	// mu keeps a run from ending, or its directory from going, while files are linked into it.
 	mu sync.Mutex
@@ -47,7 +48,7 @@ type Store struct {
 
 // At returns the store in dir, which need not exist.
 func At(dir string) *Store {
-	return &Store{Root: logdir.Root{Path: filepath.Join(dir, version)}, copying: map[string]bool{}}
+	return &Store{Root: logdir.Root{Path: filepath.Join(dir, version)}, records: podinfo.At(dir), copying: map[string]bool{}}
 }
 
 // Run is an archived run of a container.
@@ -108,21 +109,6 @@ func (s *Store) Runs(container logdir.Container) ([]Run, error) {
 	never := time.Unix(1<<40, 0)
 	slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(a.At, never).Compare(cmp.Or(b.At, never)) })
 	return runs, failures
-}
-
-// HeldBytes returns what a namespace's holds take.
-func (s *Store) HeldBytes(namespace string) (bytes int64, failures error) {
-	containers, failures := s.Root.Containers(func(pod cri.Pod) bool { return pod.Namespace == namespace })
-	for _, container := range containers {
-		runs, err := s.Runs(container)
-		failures = errors.Join(failures, err)
-		for _, run := range runs {
-			if run.Kind == Held {
-				bytes += run.Size()
-			}
-		}
-	}
-	return bytes, failures
 }
 
 func (s *Store) fill(run *Run, live string) error {

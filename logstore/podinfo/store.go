@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 const (
@@ -74,17 +73,23 @@ func (s Store) Load(key Key) (Pod, error) {
 	return pod, nil
 }
 
-// Saved returns when a record was last written.
-func (s Store) Saved(key Key) (time.Time, error) {
+// Stat tells a record's size, and when it was last written.
+func (s Store) Stat(key Key) (fs.FileInfo, error) {
 	path, err := s.path(key)
 	if err != nil {
-		return time.Time{}, err
+		return nil, err
 	}
-	info, err := os.Lstat(path)
-	if err != nil {
-		return time.Time{}, err
+	return os.Lstat(path)
+}
+
+// SetAside returns the part of archive.maxSize that is for the records of pods whose logs are gone.
+// Those are kept only to say that a limit has dropped the logs.
+func SetAside(archiveMaxSize int64) int64 {
+	const most = 4 << 20
+	if archiveMaxSize == 0 {
+		return most
 	}
-	return info.ModTime(), nil
+	return min(archiveMaxSize/20, most)
 }
 
 // Save replaces a record in one step. It is for one goroutine at a time.

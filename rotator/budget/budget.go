@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
@@ -40,6 +41,7 @@ type Budget struct {
 	pruner *prune.Pruner
 	floods *snapshot.Floods
 	ledger ledger
+	images images
 	unmet  telemetry.Condition
 	// untilCheck is how much more the logs may grow before the next check.
 	untilCheck atomic.Int64
@@ -51,8 +53,8 @@ type Budget struct {
 }
 
 // New returns a Budget. The caller must call Run.
-func New(node *tracker.Node, pruner *prune.Pruner, floods *snapshot.Floods) *Budget {
-	b := &Budget{node: node, pruner: pruner, floods: floods}
+func New(node *tracker.Node, runtime *cri.Client, pruner *prune.Pruner, floods *snapshot.Floods) *Budget {
+	b := &Budget{node: node, pruner: pruner, floods: floods, images: images{runtime: runtime}}
 	b.ledger = ledger{node: node, pruner: pruner, present: map[logdir.Container]*directory{}}
 	b.Queue = queue.New(queue.Options[struct{}]{
 		Name: string(telemetry.Budget), Handle: b.check, MaxRetryDelay: checkInterval,
@@ -75,27 +77,27 @@ func (b *Budget) Grew(bytes int64) {
 	}
 }
 
-func (b *Budget) check(context.Context, struct{}) error {
+func (b *Budget) check(ctx context.Context, _ struct{}) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.node.Settings.Load()
+	e := enforcement{Budget: b, settings: s}
 	perNamespace := smallestNamespaceBudget(s)
-	if s.NodeMaxSize > 0 || s.NodeMinFree != (config.Threshold{}) || s.NodeMinFreeInodes > 0 || perNamespace > 0 {
+	hasFloor := s.NodeMinFree != (config.Threshold{}) || s.AutoMinFree || e.guardsArchive()
+	if s.NodeMaxSize > 0 || hasFloor || perNamespace > 0 {
 		b.untilCheck.Store(min(stepFor(s.NodeMaxSize), stepFor(perNamespace)))
 		b.AddAfter(struct{}{}, checkInterval)
 	}
 
-	e := enforcement{Budget: b, settings: s}
 	e.holdArchiveMaxSize()
 	e.holdNamespaceMaxSize()
 	e.holdNodeMaxSize()
-	e.holdNodeMinFree()
-	e.holdNodeMinInodes()
+	e.holdFloors(ctx)
 
 	b.wouldDrop.Store(e.undone)
 	b.unmet.Set(e.outOfReach)
 	if e.outOfReach != nil {
-		b.node.Report.Log.Warn("over the node's log budget; each container keeps its newest rotated file", "err", e.outOfReach)
+		b.node.Report.Log.Warn("over the node's log budget", "err", e.outOfReach)
 	}
 	if e.moreSoon {
 		b.AddAfter(struct{}{}, retryPause)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/internal/config/units"
+	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/retention"
 	"github.com/sweepd/sweepd/rotator/telemetry"
@@ -33,10 +34,33 @@ var (
 	archiveMaxSize   = limit{reason: retention.ArchiveMaxSize, onlyArchive: true}
 	nodeMaxSize      = limit{reason: retention.NodeMaxSize, purpose: "to meet the node's nodeLogMaxSize", trims: true}
 	nodeMinFree      = limit{reason: retention.NodeMinFree, purpose: "to meet the node's nodeLogMinFree", needsSpace: true}
-	nodeMinInodes    = limit{reason: retention.NodeMinFree, purpose: "to keep inodes free for nodeLogMinFree", needsSpace: true, countsFiles: true}
+	diskPressure     = limit{reason: retention.DiskPressure, purpose: "so that the kubelet evicts no pod for want of disk space", onlyArchive: true, needsSpace: true}
 	namespaceMaxSize = limit{reason: retention.NamespaceMaxSize, purpose: "to meet the namespace's namespaceLogMaxSize", trims: true}
 	diskFull         = limit{reason: retention.DiskFull, purpose: "because the disk was too full to rotate a log", needsSpace: true}
 )
+
+// inFiles returns the same limit for inodes.
+func (l limit) inFiles() limit {
+	l.countsFiles = true
+	return l
+}
+
+// count turns accounts into the limit's unit.
+func (l limit) count(accounts []retention.Account) []retention.Account {
+	if l.countsFiles {
+		for i := range accounts {
+			accounts[i] = accounts[i].InFiles()
+		}
+	}
+	return accounts
+}
+
+func (l limit) plan(accounts []retention.Account, excess int64) (cuts []retention.Cut, reachable bool) {
+	if l.onlyArchive {
+		return retention.PlanArchive(accounts, excess, time.Now())
+	}
+	return retention.PlanBudget(accounts, excess)
+}
 
 // enforcement carries out the planner's cuts, and gathers how that went.
 type enforcement struct {
@@ -60,7 +84,7 @@ func (e *enforcement) note(err error) {
 // enforce frees excess bytes, and reports whether that is within reach.
 func (e *enforcement) enforce(accounts []retention.Account, excess int64, l limit) bool {
 	for excess > 0 {
-		cuts, reachable := retention.PlanBudget(accounts, excess)
+		cuts, reachable := l.plan(accounts, excess)
 		if e.settings.ObserveOnly {
 			e.observe(cuts, l)
 			return reachable
@@ -144,7 +168,7 @@ func choose(files []file, want logdir.Space, needsSpace bool) (victims []file, s
 			continue
 		}
 		victims = files[:i+1]
-		want = logdir.Space{Bytes: max(want.Bytes-f.Size(), 0), Files: max(want.Files-1, 0)}
+		want = logdir.Space{Bytes: max(want.Bytes-f.takes.Bytes, 0), Files: max(want.Files-f.takes.Files, 0)}
 	}
 	return victims, want
 }
@@ -166,15 +190,21 @@ func (e *enforcement) drop(payer retention.Payer, victims []file, l limit) {
 	var bytes int64
 	for _, victim := range victims {
 		dropped, err := victim.drop(e.pruner, l.reason)
+		bytes += dropped
 		if err != nil {
 			e.note(err)
 			break
 		}
-		bytes += dropped
 	}
 	if store := e.settings.Archive; store != nil {
-		_, err := e.pruner.Recount(store, container)
+		runs, err := e.pruner.Recount(store, container)
 		e.note(err)
+		// The directories were counted with their last files, and the next check must find them gone.
+		for _, run := range runs {
+			if run.Kind != archive.Open && len(run.Files()) == 0 {
+				e.note(store.RemoveIfEmpty(run))
+			}
+		}
 	}
 	if bytes == 0 {
 		return
@@ -189,6 +219,8 @@ func (e *enforcement) drop(payer retention.Payer, victims []file, l limit) {
 	reason, what := telemetry.LogsDropped, "logs"
 	if payer.Held {
 		reason, what = telemetry.LogHoldFailed, "held logs"
+	} else if l.onlyArchive {
+		what = "archived logs"
 	}
 	e.node.Report.Log.Warn("dropping a container's oldest "+what+" "+l.purpose, "container", container.String())
 	e.node.Report.Notify(container.Pod, reason,

@@ -42,6 +42,8 @@ type file struct {
 	// dir is below root.
 	dir, live string
 	archived  bool
+	// takes is what dropping it frees.
+	takes logdir.Space
 	// spare is how much of it need not go.
 	spare int64
 }
@@ -49,17 +51,16 @@ type file struct {
 // listFiles returns a payer's files that may be dropped, in the order in which they go.
 func (e *enforcement) listFiles(payer retention.Payer, onlyArchive bool) ([]file, error) {
 	container, store := payer.Container, e.settings.Archive
-	var runs []archive.Run
+	var own []archive.OwnFile
 	var failures error
 	if store != nil {
-		runs, failures = store.Runs(container)
+		runs, err := store.Runs(container)
+		own, failures = store.OwnFiles(runs), err
 	}
 	archived := func(kinds ...archive.Kind) (files []file) {
-		for _, run := range runs {
-			for _, segment := range run.Own().Rotated {
-				if slices.Contains(kinds, run.Kind) {
-					files = append(files, file{Segment: segment, root: store.Root, dir: run.Dir, live: run.Name, archived: true})
-				}
+		for _, f := range own {
+			if slices.Contains(kinds, f.Run.Kind) {
+				files = append(files, file{Segment: f.Segment, root: store.Root, dir: f.Run.Dir, live: f.Run.Name, archived: true, takes: f.Takes})
 			}
 		}
 		return files
@@ -73,7 +74,7 @@ func (e *enforcement) listFiles(payer retention.Payer, onlyArchive bool) ([]file
 		failures = errors.Join(failures, logdir.IgnoreGone(err))
 		for _, run := range runs {
 			for _, segment := range run.closed {
-				present = append(present, file{Segment: segment, root: e.node.Logs, dir: container.Dir(), live: run.Name})
+				present = append(present, file{Segment: segment, root: e.node.Logs, dir: container.Dir(), live: run.Name, takes: retention.FileOf(segment).Space})
 			}
 		}
 	}
@@ -95,10 +96,10 @@ func (f file) drop(pruner *prune.Pruner, reason retention.Reason) (int64, error)
 	const worthTrimming = 4 << 20
 	spare := f.spare - f.Size()/8
 	if f.archived || f.Plain != nil || spare < worthTrimming {
-		return f.Size(), pruner.Drop(place, f.Segment, reason)
+		return pruner.Drop(place, f.Segment, reason)
 	}
-	_, err = pruner.Trim(place, retention.Trim{Segment: f.Segment, Bytes: f.Size() - spare, Reason: reason})
-	return f.Size() - spare, logdir.IgnoreGone(err)
+	trimmed, err := pruner.Trim(place, retention.Trim{Segment: f.Segment, Bytes: f.Size() - spare, Reason: reason})
+	return trimmed, logdir.IgnoreGone(err)
 }
 
 // isOpen reports whether a reader has the file open, so that deleting it would free nothing.
@@ -113,7 +114,7 @@ func (f file) isOpen() bool {
 }
 
 // inDropOrder puts the starts of floods just before the newest file. They are the oldest, but the flood must not push them out.
-func inDropOrder[T int64 | file](archived, present, floodStarts []T) []T {
+func inDropOrder[T retention.File | file](archived, present, floodStarts []T) []T {
 	if len(archived)+len(floodStarts) == 0 {
 		return present
 	}

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -104,16 +105,20 @@ func (l *ledger) list(path string, d *directory) error {
 		// A file in mid-rotation can go in a moment, and other containers should not pay meanwhile.
 		c := l.node.Index.Writer(path, run.Name)
 		if len(run.closed) < len(run.Rotated) && c != nil && c.State().MayRun() {
-			d.usage.Droppable = append(d.usage.Droppable, run.Rotated[len(run.closed)].Size())
+			d.usage.Droppable = append(d.usage.Droppable, retention.FileOf(run.Rotated[len(run.closed)]))
 		}
 	}
 	return err
 }
 
-// archiveAccounts returns what counts toward the archive's budget. Holds have their own.
-func (l *ledger) archiveAccounts() (accounts []retention.Account) {
+// archiveAccounts returns what only the archive has: the holds, or all the rest.
+func (l *ledger) archiveAccounts(held bool) (accounts []retention.Account) {
 	for container, a := range l.pruner.Archived() {
-		accounts = append(accounts, retention.Account{Payer: retention.Payer{Container: container}, Usage: ordinary(a, retention.Usage{})})
+		usage := a.Held
+		if !held {
+			usage = retention.Usage{Bytes: a.Runs.Bytes + a.FloodStarts.Bytes, Droppable: inDropOrder(a.Runs.Droppable, nil, a.FloodStarts.Droppable)}
+		}
+		accounts = append(accounts, retention.Account{Payer: retention.Payer{Container: container, Held: held}, Usage: usage})
 	}
 	return accounts
 }
@@ -141,7 +146,11 @@ func (l *ledger) accounts(wanted func(namespace string) bool) (accounts []retent
 // ordinary returns a container's usage but for its holds, given that of podLogsDir.
 func ordinary(a prune.Archived, present retention.Usage) retention.Usage {
 	present.Bytes += a.Runs.Bytes + a.FloodStarts.Bytes
-	present.Droppable = inDropOrder(a.Runs.Droppable, present.Droppable, a.FloodStarts.Droppable)
+	floodStarts := slices.Clone(a.FloodStarts.Droppable)
+	for i := range floodStarts {
+		floodStarts[i].ArchivedAt = time.Time{} // They do not go before other containers' history.
+	}
+	present.Droppable = inDropOrder(a.Runs.Droppable, present.Droppable, floodStarts)
 	return present
 }
 

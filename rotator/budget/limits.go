@@ -1,13 +1,11 @@
 package budget
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/rotator/retention"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -16,13 +14,13 @@ func (e *enforcement) holdArchiveMaxSize() {
 	limit := e.settings.ArchiveMaxSize
 	excess := func() int64 {
 		all, held := e.pruner.ArchiveBytes()
-		return all - held - limit
+		return all - held + podinfo.SetAside(limit) - limit
 	}
 	if limit == 0 || excess() <= 0 {
 		return
 	}
 	e.verifyArchive()
-	accounts := e.ledger.archiveAccounts()
+	accounts := e.ledger.archiveAccounts(false)
 	// No file of the archive is exempt, so it frees what it can.
 	e.enforce(accounts, min(excess(), retention.Freeable(accounts)), archiveMaxSize)
 }
@@ -65,56 +63,6 @@ func (e *enforcement) holdNodeMaxSize() {
 	e.verifyArchive()
 	if !e.enforce(e.ledger.accounts(everyNamespace), excess(), nodeMaxSize) {
 		e.outOfReach = fmt.Errorf("nodeLogMaxSize (%s) cannot be met: the last files of exited containers stay for kubectl logs", units.Size(limit))
-	}
-}
-
-func (e *enforcement) holdNodeMinFree() {
-	if e.settings.NodeMinFree == (config.Threshold{}) {
-		return
-	}
-	size, free, err := e.node.Logs.Space()
-	floor := e.settings.NodeMinFree.Of(size)
-	if err == nil && free < floor {
-		e.floods.ReleaseUnlinked()
-		_, free, err = e.node.Logs.Space()
-	}
-	if err != nil {
-		e.note(logdir.IgnoreGone(err))
-		return
-	}
-	e.untilCheck.Store(min(max(e.untilCheck.Load(), 1), max(free-floor, smallestStep)))
-	if free >= floor {
-		return
-	}
-	_, err = e.ledger.refresh(checkInterval)
-	e.note(err)
-	e.verifyArchive()
-	defer e.floods.ReleaseUnlinked() // A file that is dropped now may be among them.
-	if !e.enforce(e.ledger.accounts(everyNamespace), floor-free, nodeMinFree) {
-		e.outOfReach = fmt.Errorf("nodeLogMinFree (%s) cannot be met by dropping logs: something else fills the disk, "+
-			"or readers hold the files open", units.Size(floor).Rounded())
-	}
-}
-
-// holdNodeMinInodes drops nothing in vain: logs have few inodes, and it is seldom they that take the rest.
-func (e *enforcement) holdNodeMinInodes() {
-	if e.settings.NodeMinFreeInodes == 0 {
-		return
-	}
-	free, limited := e.node.Logs.FreeInodes()
-	excess := e.settings.NodeMinFreeInodes - free
-	if !limited || excess <= 0 {
-		return
-	}
-	_, err := e.ledger.refresh(checkInterval)
-	e.note(err)
-	e.verifyArchive()
-	accounts := e.ledger.accounts(everyNamespace)
-	for i := range accounts {
-		accounts[i] = accounts[i].InFiles()
-	}
-	if excess > retention.Freeable(accounts) || !e.enforce(accounts, excess, nodeMinInodes) {
-		e.outOfReach = errors.New("nodeLogMinFree cannot be met by dropping logs: something else takes the disk's inodes")
 	}
 }
 

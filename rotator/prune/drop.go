@@ -24,7 +24,7 @@ func (p *Pruner) dropAll(listed run, drops []retention.Drop) (made []retention.D
 		pause = time.Second // The runtime may write to a removed log for long.
 	}
 	for _, drop := range drops {
-		err := p.Drop(listed.Place, drop.Segment, drop.Reason)
+		_, err := p.Drop(listed.Place, drop.Segment, drop.Reason)
 		switch {
 		case errors.Is(err, logdir.ErrChanged):
 			p.Quick.AddAfter(listed.target, pause)
@@ -49,18 +49,19 @@ func (p *Pruner) lock(place Place) (unlock func()) {
 	return func() { _ = p.compressed.UnlockKey(key) } // It never fails.
 }
 
-// Drop deletes a rotated file, with its links in the archive. It fails with ErrChanged if the file has grown by a join.
-func (p *Pruner) Drop(place Place, segment logdir.Segment, reason retention.Reason) error {
+// Drop deletes a rotated file, with its links in the archive, and returns the bytes that went.
+// It fails with ErrChanged if the file has grown by a join.
+func (p *Pruner) Drop(place Place, segment logdir.Segment, reason retention.Reason) (int64, error) {
 	if segment.Plain == nil {
 		defer p.lock(place)()
 	}
 	return p.drop(place, segment, reason)
 }
 
-func (p *Pruner) drop(place Place, segment logdir.Segment, reason retention.Reason) error {
+func (p *Pruner) drop(place Place, segment logdir.Segment, reason retention.Reason) (int64, error) {
 	if segment.Plain == nil {
 		if now, err := place.Dir.Stat(segment.Gzip.Name); err == nil && now.Size != segment.Gzip.Size {
-			return logdir.ErrChanged
+			return 0, logdir.ErrChanged
 		}
 	}
 	bytes, err := place.Dir.Drop(segment)
@@ -68,28 +69,28 @@ func (p *Pruner) drop(place Place, segment logdir.Segment, reason retention.Reas
 	store := p.node.Settings.Load().Archive
 	container, isLinked := logdir.ParseContainer(place.Path)
 	if err != nil || store == nil || !isLinked {
-		return err
+		return bytes, err
 	}
-	return store.UnlinkUpTo(container, place.Live, segment)
+	return bytes, store.UnlinkUpTo(container, place.Live, segment)
 }
 
-// Trim deletes the start of a joined file, and reports whether anything went.
-func (p *Pruner) Trim(place Place, trim retention.Trim) (bool, error) {
+// Trim deletes the start of a joined file, and returns the bytes that went.
+func (p *Pruner) Trim(place Place, trim retention.Trim) (int64, error) {
 	defer p.lock(place)()
 	file := *trim.Segment.Gzip
 	bytes := trim.Bytes
 	if !trim.Before.IsZero() {
 		var err error
 		if bytes, err = place.Dir.BytesBefore(file, trim.Before); err != nil || bytes == 0 {
-			return false, err
+			return 0, err
 		}
 	}
 	trimmed, err := place.Dir.Trim(file, bytes)
 	p.count(place, trim.Segment, trim.Reason, trimmed)
 	if err != nil || trimmed > 0 {
-		return trimmed > 0, err
+		return trimmed, err
 	}
-	return true, p.drop(place, trim.Segment, trim.Reason) // No member would be left.
+	return p.drop(place, trim.Segment, trim.Reason) // No member would be left.
 }
 
 func (p *Pruner) removeJoined(place Place, segment logdir.Segment) error {

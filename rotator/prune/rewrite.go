@@ -55,7 +55,9 @@ func (p *Pruner) rewriteOne(ctx context.Context, r run, plan retention.Plan) (ch
 	}
 	if trim := plan.Trim; trim != nil {
 		if err = p.checkSpace(r.Dir, *trim.Segment.Gzip, trim.Segment.Gzip.Size-trim.Bytes); err == nil {
-			changed, err = p.Trim(r.Place, *trim)
+			var trimmed int64
+			trimmed, err = p.Trim(r.Place, *trim)
+			changed = trimmed > 0
 		}
 		failure = cmp.Or(failure, err)
 	}

@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 
@@ -48,15 +49,18 @@ func (p *Pruner) Recount(store *archive.Store, container logdir.Container) ([]ar
 	defer p.archived.listing.Unlock()
 	runs, err := store.Runs(container)
 	var all Archived
-	for _, run := range runs {
+	for _, file := range store.OwnFiles(runs) {
 		usage := &all.Runs
-		switch run.Kind {
+		switch file.Run.Kind {
 		case archive.FloodStart:
 			usage = &all.FloodStarts
 		case archive.Held:
 			usage = &all.Held
 		}
-		usage.Add(run.Own(), run.Own().Rotated)
+		// A run that has not ended has no time. Its file's last change was the loss of its name in podLogsDir.
+		archivedAt := cmp.Or(file.Run.At, file.Best().Changed)
+		usage.Bytes += file.Takes.Bytes
+		usage.Droppable = append(usage.Droppable, retention.File{Space: file.Takes, ArchivedAt: archivedAt})
 	}
 	if p.archived.set(container, all) {
 		p.node.CheckBudget()

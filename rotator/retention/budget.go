@@ -3,7 +3,7 @@ package retention
 import (
 	"cmp"
 	"container/heap"
-	"slices"
+	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
@@ -39,14 +39,26 @@ type namespace struct {
 	name     string
 	bytes    int64
 	accounts firstToPay[*Account]
+	// now is zero unless the age of its archive counts.
+	now time.Time
 }
 
-// PlanBudget frees excess bytes, always from the namespace that is heaviest by then, and there from the heaviest
-// container, with holds last. So neither one noisy container nor many small ones cost a neighbour its history.
+// PlanBudget frees excess bytes, always from the namespace that is heaviest by then, and there from what has been longest in the archive,
+// then from the heaviest container, and from holds last. So neither one noisy container nor many small ones cost a neighbour its history.
 // It reports whether the excess can be freed. If not, each container keeps its live file and its newest rotated one.
 func PlanBudget(accounts []Account, excess int64) (cuts []Cut, reachable bool) {
+	return planCuts(accounts, excess, time.Time{})
+}
+
+// PlanArchive is PlanBudget for files that only the archive has. A namespace weighs its bytes times the age of its oldest
+// file. So old logs go before new ones, and yet one that archives ten times as much keeps its logs a tenth as long.
+func PlanArchive(accounts []Account, excess int64, now time.Time) (cuts []Cut, reachable bool) {
+	return planCuts(accounts, excess, now)
+}
+
+func planCuts(accounts []Account, excess int64, now time.Time) (cuts []Cut, reachable bool) {
 	reachable = excess <= Freeable(accounts)
-	namespaces := byNamespace(accounts, reachable)
+	namespaces := byNamespace(accounts, reachable, now)
 	places := map[Payer]int{}
 	for excess > 0 && len(namespaces) > 0 {
 		heaviest := namespaces[0]
@@ -80,12 +92,12 @@ func Freeable(accounts []Account) (bytes int64) {
 	return bytes
 }
 
-func byNamespace(accounts []Account, withNewest bool) (namespaces firstToPay[*namespace]) {
+func byNamespace(accounts []Account, withNewest bool, now time.Time) (namespaces firstToPay[*namespace]) {
 	all := map[string]*namespace{}
 	for _, account := range accounts {
 		name := account.Container.Pod.Namespace
 		if all[name] == nil {
-			all[name] = &namespace{name: name}
+			all[name] = &namespace{name: name, now: now}
 		}
 		all[name].bytes += account.Bytes
 		if !withNewest {
@@ -110,9 +122,15 @@ func (a Account) WithoutNewest() Account {
 	return a
 }
 
-// InFiles returns the account with each file that may be dropped counted as one byte, for a budget of inodes.
+// InFiles returns the account with each inode that may be freed counted as one byte, for a budget of inodes.
 func (a Account) InFiles() Account {
-	return Account{Payer: a.Payer, Usage: Usage{Bytes: int64(len(a.Droppable)), Droppable: slices.Repeat([]int64{1}, len(a.Droppable))}}
+	counted := Account{Payer: a.Payer}
+	for _, file := range a.Droppable {
+		file.Bytes = int64(file.Files)
+		counted.Bytes += file.Bytes
+		counted.Droppable = append(counted.Droppable, file)
+	}
+	return counted
 }
 
 // After returns the account as it is once a cut is made.
@@ -126,7 +144,7 @@ func (a Account) After(cut Cut) Account {
 
 func (a *Account) giveUpOldest(cut *Cut) (freed int64) {
 	if len(a.Droppable) > 0 {
-		freed, a.Droppable = a.Droppable[0], a.Droppable[1:]
+		freed, a.Droppable = a.Droppable[0].Bytes, a.Droppable[1:]
 		cut.Bytes += freed
 	} else {
 		freed, a.Rotatable = a.Rotatable, 0
@@ -138,9 +156,14 @@ func (a *Account) giveUpOldest(cut *Cut) (freed int64) {
 
 // PaysBefore orders the accounts of one namespace.
 func (a *Account) PaysBefore(other *Account) bool {
+	since, otherSince := a.archivedAt(), other.archivedAt()
 	switch {
 	case a.Held != other.Held:
 		return other.Held
+	case since.IsZero() != otherSince.IsZero():
+		return otherSince.IsZero()
+	case !since.Equal(otherSince):
+		return since.Before(otherSince)
 	case a.Bytes != other.Bytes:
 		return a.Bytes > other.Bytes
 	}
@@ -148,8 +171,23 @@ func (a *Account) PaysBefore(other *Account) bool {
 	return cmp.Or(cmp.Compare(mine.Pod.Name, theirs.Pod.Name), cmp.Compare(mine.Pod.UID, theirs.Pod.UID), cmp.Compare(mine.Name, theirs.Name)) < 0
 }
 
+// archivedAt is that of the file that goes next.
+func (a *Account) archivedAt() time.Time {
+	if len(a.Droppable) == 0 {
+		return time.Time{}
+	}
+	return a.Droppable[0].ArchivedAt
+}
+
+func (n *namespace) weight() float64 {
+	if n.now.IsZero() {
+		return float64(n.bytes)
+	}
+	return float64(n.bytes) * max(n.now.Sub(n.accounts[0].archivedAt()), time.Second).Seconds()
+}
+
 func (n *namespace) PaysBefore(other *namespace) bool {
-	return n.bytes > other.bytes || n.bytes == other.bytes && n.name < other.name
+	return cmp.Or(cmp.Compare(other.weight(), n.weight()), cmp.Compare(n.name, other.name)) < 0
 }
 
 // firstToPay is a heap.

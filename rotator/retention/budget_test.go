@@ -3,6 +3,7 @@ package retention
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -11,7 +12,10 @@ import (
 )
 
 func accountOf(name string, live int64, files ...int64) Account {
-	account := Account{Payer: Payer{Container: logdir.Container{Name: name}}, Usage: Usage{Droppable: files, Rotatable: live}}
+	account := Account{Payer: Payer{Container: logdir.Container{Name: name}}, Usage: Usage{Rotatable: live}}
+	for _, bytes := range files {
+		account.Droppable = append(account.Droppable, File{Space: logdir.Space{Bytes: bytes, Files: 1}})
+	}
 	account.Bytes = account.Freeable()
 	return account
 }
@@ -34,7 +38,7 @@ func TestABudgetTakesFromTheHeaviestAndNoMoreThanNeeded(t *testing.T) {
 			for _, cut := range cuts {
 				if cut.Container == account.Container {
 					after := account.After(cut)
-					lastPaid := account.Droppable[len(account.Droppable)-len(after.Droppable)-1]
+					lastPaid := account.Droppable[len(account.Droppable)-len(after.Droppable)-1].Bytes
 					account, freed, lightestPayer = after, freed+cut.Bytes, min(lightestPayer, after.Bytes+lastPaid)
 				}
 			}
@@ -82,5 +86,33 @@ func TestNamespacesPayBeforeContainersAndHoldsLast(t *testing.T) {
 		if got := [2]int64{paid[neighbour.Payer], paid[held.Payer]}; got != want {
 			t.Errorf("of %d bytes, the neighbour and the hold pay %v, want %v", excess, got, want)
 		}
+	}
+}
+
+func archivedAccount(namespace, name string, bytes int64, age time.Duration) Account {
+	account := accountOf(name, 0, bytes)
+	account.Container.Pod.Namespace, account.Droppable[0].ArchivedAt = namespace, now.Add(-age)
+	return account
+}
+
+func TestAFullArchiveDropsItsOldestButNoNamespaceFlushesAnother(t *testing.T) {
+	const day = 24 * time.Hour
+	for name, accounts := range map[string][]Account{
+		"in one namespace":         {archivedAccount("a", "stays", 900, time.Minute), archivedAccount("a", "goes", 10, 6*day)},
+		"in two":                   {archivedAccount("a", "stays", 900, time.Minute), archivedAccount("b", "goes", 10, 6*day)},
+		"beside a much larger one": {archivedAccount("a", "goes", 900, time.Hour), archivedAccount("b", "stays", 10, day)},
+	} {
+		if cuts, _ := PlanArchive(accounts, 1, now); len(cuts) != 1 || cuts[0].Container.Name != "goes" {
+			t.Errorf("%s, the cuts are %+v", name, cuts)
+		}
+	}
+}
+
+func TestABudgetTakesANamespacesOldArchiveBeforeItsRunningPodsHistory(t *testing.T) {
+	accounts := []Account{accountOf("running", 0, 500, 500), archivedAccount("", "new", 90, time.Minute), archivedAccount("", "old", 10, time.Hour)}
+	cuts, _ := PlanBudget(accounts, 101)
+	want := []Cut{{Payer: accounts[2].Payer, Bytes: 10}, {Payer: accounts[1].Payer, Bytes: 90}, {Payer: accounts[0].Payer, Bytes: 500, Spare: 499}}
+	if diff := cmp.Diff(want, cuts); diff != "" {
+		t.Error(diff)
 	}
 }

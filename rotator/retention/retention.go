@@ -23,11 +23,12 @@ const (
 	DiskFull         Reason = "disk_full"
 	ArchiveTTL       Reason = "archive_ttl"
 	ArchiveMaxSize   Reason = "archive_max_size"
+	DiskPressure     Reason = "disk_pressure"
 )
 
 // Reasons lists them all.
 func Reasons() []Reason {
-	return []Reason{MaxFiles, MaxAge, MaxTotalSize, NodeMaxSize, NodeMinFree, NamespaceMaxSize, DiskFull, ArchiveTTL, ArchiveMaxSize}
+	return []Reason{MaxFiles, MaxAge, MaxTotalSize, NodeMaxSize, NodeMinFree, NamespaceMaxSize, DiskFull, ArchiveTTL, ArchiveMaxSize, DiskPressure}
 }
 
 // Run is all that decides what becomes of one run's files.

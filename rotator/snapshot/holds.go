@@ -158,9 +158,9 @@ func (h *Holds) checkRoom(namespace string, bytes int64, current *tracker.Settin
 	if err != nil {
 		return err
 	}
-	// Other logs give way up to nodeLogMinFree, so a hold may dip a little below that.
+	// Other logs give way up to the floor, so a hold may dip a little below that.
 	floor := size * evictionPercent / 100
-	if minFree := current.NodeMinFree.Of(size); minFree > 0 {
+	if minFree := max(current.NodeMinFree.Of(size), current.Eviction.Bytes.Of(size)); minFree > 0 {
 		floor = minFree - minFree/20
 	}
 	need := units.Size(bytes).Rounded()

@@ -59,14 +59,15 @@ type Runtime struct {
 	// PodLogs is the podLogsDir of the pods that Run makes.
 	PodLogs string
 
-	t        program.T
-	flavour  Flavour
-	private  string
-	hook     atomic.Pointer[reopenHook]
-	onStatus atomic.Pointer[statusHook]
-	server   *grpc.Server
-	listener net.Listener
-	closing  sync.WaitGroup
+	t           program.T
+	flavour     Flavour
+	private     string
+	hook        atomic.Pointer[reopenHook]
+	onStatus    atomic.Pointer[statusHook]
+	unusedImage atomic.Uint64
+	server      *grpc.Server
+	listener    net.Listener
+	closing     sync.WaitGroup
 
 	mu         sync.Mutex
 	lastID     int

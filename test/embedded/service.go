@@ -140,7 +140,7 @@ func (s service) ListContainers(_ context.Context, request *runtimeapi.ListConta
 		if matches(c.config.GetLabels(), request.GetFilter().GetLabelSelector()) {
 			reply.Containers = append(reply.Containers, &runtimeapi.Container{
 				Id: c.ID, PodSandboxId: c.SandboxID, Metadata: c.config.GetMetadata(), Labels: c.config.GetLabels(),
-				State: c.status().GetState(), CreatedAt: c.createdAt.UnixNano(),
+				State: c.status().GetState(), CreatedAt: c.createdAt.UnixNano(), ImageRef: imageID,
 			})
 		}
 	}

@@ -13,6 +13,7 @@ const (
 	// WritableBytes is the size of each container's writable layer.
 	WritableBytes = 64 << 10
 
+	imageID            = "embedded"
 	imageDownloadBytes = 1 << 20
 	imageMetadataBytes = 4 << 10
 )
@@ -38,12 +39,19 @@ func (s imageService) ImageFsInfo(context.Context, *runtimeapi.ImageFsInfoReques
 }
 
 func (s imageService) ListImages(context.Context, *runtimeapi.ListImagesRequest) (*runtimeapi.ListImagesResponse, error) {
-	image := &runtimeapi.Image{Id: "embedded", Size: ImageBytes}
+	image := &runtimeapi.Image{Id: imageID, Size: ImageBytes}
 	if s.flavour == Containerd {
 		image.Size = imageDownloadBytes
 	}
-	return &runtimeapi.ListImagesResponse{Images: []*runtimeapi.Image{image}}, nil
+	images := []*runtimeapi.Image{image}
+	if unused := s.unusedImage.Load(); unused > 0 {
+		images = append(images, &runtimeapi.Image{Id: "unused", Size: unused})
+	}
+	return &runtimeapi.ListImagesResponse{Images: images}, nil
 }
+
+// SetUnusedImage has the runtime list an image of that size that no container uses, or with zero none.
+func (r *Runtime) SetUnusedImage(bytes uint64) { r.unusedImage.Store(bytes) }
 
 func (s service) ListContainerStats(context.Context, *runtimeapi.ListContainerStatsRequest) (*runtimeapi.ListContainerStatsResponse, error) {
 	reply := &runtimeapi.ListContainerStatsResponse{}

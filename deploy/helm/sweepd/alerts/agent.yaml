@@ -60,12 +60,12 @@ groups:
           description: "sweepd rotates nothing on {{ $labels.node }}."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdruntimeunreachable
       - alert: SweepdLogsDropped
-        # Logs that go for their count or age are the settings at work.
-        expr: sum by (node, reason) (increase(sweepd_dropped_bytes_total{reason=~"node_max_size|node_min_free|disk_full|archive_max_size"}[15m])) > 0
+        # Every reason but a container's own limits and the archive's TTL, which are the settings at work.
+        expr: sum by (node, reason) (increase(sweepd_dropped_bytes_total{reason!~"max_files|max_age|max_total_size|archive_ttl"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Logs were dropped early for want of disk space.
-          description: "{{ $labels.node }} dropped logs to meet {{ $labels.reason }}."
+          description: "{{ $labels.node }} dropped logs for {{ $labels.reason }}."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdlogsdropped
       - alert: SweepdDiskBudgetMissed
         expr: min by (node) (sweepd_node_budget_met and on (instance) sweepd_agent_active == 1) == 0
