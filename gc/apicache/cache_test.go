@@ -72,15 +72,15 @@ func TestCacheComesThroughFaults(t *testing.T) {
 	defer stop()
 	running.Go(func() { cache.Run(ctx) })
 
-	answers <- answer{"limit=500", http.StatusForbidden, ""}
-	answers <- answer{"limit=500", http.StatusOK, page(`{"continue":"more"}`, "a")}
+	answers <- answer{"limit=50", http.StatusForbidden, ""}
+	answers <- answer{"limit=50", http.StatusOK, page(`{"continue":"more"}`, "a")}
 	if available := testutil.ToFloat64(client.metrics.available); available != 0 || cache.Synced() || cache.Ready() != nil {
 		t.Errorf("after a refusal: available %g, synced %t, ready %v", available, cache.Synced(), cache.Ready())
 	}
 	answers <- answer{"continue=more", http.StatusOK, page(`{"resourceVersion":"5"}`, "b")}
 	answers <- answer{"resourceVersion=5", http.StatusOK, `{"type":"DELETED","object":` + item("a") + `}`}
 	answers <- answer{"resourceVersion=6", http.StatusOK, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`}
-	answers <- answer{"limit=500", http.StatusOK, page(`{"resourceVersion":"9"}`, "c")}
+	answers <- answer{"limit=50", http.StatusOK, page(`{"resourceVersion":"9"}`, "c")}
 	if available := testutil.ToFloat64(client.metrics.available); available != 1 {
 		t.Error("a watch that expired was reported as a fault")
 	}

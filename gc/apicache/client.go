@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +53,7 @@ func newClients(config *rest.Config, timeout time.Duration) (Clients, error) {
 	config.Timeout, config.QPS = timeout, -1
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meteredTransport{next} })
 	typed, typedErr := kubernetes.NewForConfig(config)
 	partial, partialErr := metadata.NewForConfig(config)
 	whole, wholeErr := dynamic.NewForConfig(config)

@@ -3,14 +3,10 @@ package apicache
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 )
-
-// pageSize bounds how many whole objects are in memory at once.
-const pageSize = 500
 
 // Source reads the objects of one resource.
 type Source struct {
@@ -39,30 +35,3 @@ func Jobs(clients Clients) Source { return From(clients.Typed.BatchV1().Jobs(met
 
 // Pods is the Source of all pods, for Options.Typed.
 func Pods(clients Clients) Source { return From(clients.Typed.CoreV1().Pods(metav1.NamespaceAll)) }
-
-// Each visits the objects as they are now, a page at a time, and returns the listing's resource version.
-func Each[O metav1.Object](ctx context.Context, source Source, options metav1.ListOptions, visit func(O)) (string, error) {
-	options.Limit = pageSize
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, 2*callTimeout)
-		page, err := source.list(pageCtx, options)
-		cancel()
-		if err != nil {
-			return "", err
-		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			visit(item.(O))
-			return nil
-		})
-		if err != nil {
-			return "", err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return "", err
-		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
-			return position.GetResourceVersion(), nil
-		}
-	}
-}
