@@ -19,7 +19,10 @@ type Finding struct {
 
 // FindingOfDefault returns a default's finding, from the verdict that OverDefault gave it.
 func (p *Policy) FindingOfDefault(setting string, o Object, verdict gc.Verdict, detail string) Finding {
-	if p.Decide(o).By != Defaults {
+	switch decision := p.Decide(o); {
+	case decision.Reason == ReasonRuleUnresolved:
+		setting = "rule/" + decision.Rule.Name
+	case decision.By != Defaults:
 		setting = ""
 	}
 	return Finding{Object: o, Verdict: verdict, By: setting, Detail: detail}

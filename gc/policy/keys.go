@@ -43,7 +43,7 @@ var ownNames = map[string]place{
 	"retry-state": annotation, "retry-attempt": label, "retry-of": label,
 	"allow-cleanup-jobs": annotation, "cleanup-for": annotation | label,
 	"cleanup-stage": annotation, "cleanup-deadline": annotation, "cleanup-script": annotation,
-	"idle": annotation, "agent-config": annotation,
+	"idle": annotation, "agent-config": annotation, "controller-config": annotation,
 }
 
 // leaseNames are annotations under the prefix of leases.

@@ -15,6 +15,7 @@ import (
 
 // subject is what the rules look at, each part worked out once.
 type subject struct {
+	resource string
 	// namespace is a Namespace's own name, and empty for any other cluster-scoped object.
 	namespace   string
 	isNamespace bool
@@ -26,7 +27,7 @@ type subject struct {
 }
 
 func newSubject(resource string, about gc.Object, object metav1.Object, optsIn bool) subject {
-	s := subject{namespace: about.Namespace, isNamespace: resource == "namespaces", labels: object.GetLabels()}
+	s := subject{resource: resource, namespace: about.Namespace, isNamespace: resource == "namespaces", labels: object.GetLabels()}
 	if s.isNamespace {
 		s.namespace = about.Name
 	}
@@ -56,6 +57,8 @@ func (r *Rule) try(s subject) (trialResult, error) {
 		return otherNamespaceLabels, nil
 	case !r.selector.Matches(s.labels), r.GroupBy != "" && !s.labels.Has(r.GroupBy):
 		return otherLabels, nil
+	case r.Resource != s.resource:
+		return unresolved, nil
 	case !r.TracksUse() && cmp.Or(r.State, s.state) != s.state:
 		return otherState, nil
 	case exempt:

@@ -22,7 +22,7 @@ type Object struct {
 	OptsIn bool
 
 	optsOut, keepsContents, hasLease, podsHaveLease bool
-	// trials is nil if its resource has no rules.
+	// trials is nil if no rule has a say.
 	trials *trials
 }
 
@@ -36,7 +36,7 @@ func (p *Policy) Read(resource apicache.Resource, meta metav1.Object) Object {
 		hasLease:      p.keys.hasLease(meta),
 	}
 	name := resource.GroupResource().String()
-	o.trials = p.rules.try(name, o.Object, meta, o.OptsIn)
+	o.trials = tryRules(p.candidates(name), name, o.Object, meta, o.OptsIn)
 	problems := p.keys.problems(meta, isNamespace(resource))
 	if o.hasLease && !slices.Contains(p.expiring, name) {
 		problems = append(problems, "its lease cannot end, since expiry.resources lacks "+name)

@@ -4,6 +4,7 @@ package policy
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
@@ -36,6 +37,7 @@ const (
 	ReasonRule             = "rule"
 	ReasonRuleKeep         = "rule_keep"
 	ReasonRuleError        = "rule_error"
+	ReasonRuleUnresolved   = "rule_unresolved"
 	ReasonOptedOut         = "opted_out"
 )
 
@@ -44,9 +46,11 @@ type Decision struct {
 	By Decider
 	// Reason is the verdict's reason for every other feature.
 	Reason string
-	// Rule is the one that decides, or whose condition failed. Failure is that condition's error.
+	// Rule is the one that decides, is unresolved, or whose condition failed. Failure is that condition's error.
 	Rule    *Rule
 	Failure string
+	// Blocked is the rule that would decide but for the unresolved one, if any would.
+	Blocked *Rule
 }
 
 // OverDefault returns the verdict of a default, unless the decision is not for the defaults.
@@ -69,6 +73,9 @@ type Policy struct {
 	warner      *warner
 	namespaces  *apicache.Cache[namespace]
 	subscribers []func(namespace string)
+
+	mu           sync.Mutex
+	candidatesOf map[string][]*Rule
 }
 
 // New returns a policy without calling the API server. An error is a *config.Error.
@@ -79,9 +86,12 @@ func New(cfg config.Controller, client *apicache.Client, deleter *gc.Deleter, lo
 	}
 	p := &Policy{
 		deleter: deleter, rules: rules, expiring: cfg.Expiry.Resources,
-		keys: newKeys(cfg.Expiry.AnnotationPrefix), warner: newWarner(deleter, log),
+		keys: newKeys(cfg.Expiry.AnnotationPrefix), warner: newWarner(deleter, log), candidatesOf: map[string][]*Rule{},
 	}
 	p.watchNamespaces(client)
+	for resource := range rules {
+		p.Watches = append(p.Watches, &resolver{policy: p, client: client, log: log, resource: resource})
+	}
 	return p, nil
 }
 
@@ -106,7 +116,10 @@ func (p *Policy) Decide(o Object) Decision {
 	case o.optsOut:
 		return Decision{By: Nobody, Reason: ReasonOptedOut}
 	}
-	switch first, result := o.trials.first(namespace.labels); {
+	first, result := o.trials.first(namespace.labels)
+	switch blocker := o.trials.blocker(namespace.labels); {
+	case blocker != nil && (first == nil || !first.Keep):
+		return Decision{By: Nobody, Reason: ReasonRuleUnresolved, Rule: blocker, Blocked: first}
 	case first == nil:
 		return Decision{By: Defaults}
 	case result == conditionFailed:

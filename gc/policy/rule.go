@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,6 +22,10 @@ type Rule struct {
 	namespaceSelector, selector labels.Selector
 	// condition is nil if the rule has none.
 	condition *condition
+	// position is the rule's place in the settings.
+	position int
+	// resolved is set once the API server is known to have the rule's resource.
+	resolved atomic.Bool
 }
 
 // RuleSet holds the rules of each resource, in their order.
@@ -32,9 +37,9 @@ func compile(rules []config.Rule, excludeNamespaces []string) (RuleSet, error) {
 		return nil, &config.Error{Problems: problems}
 	}
 	set := RuleSet{}
-	for _, settings := range rules {
+	for i, settings := range rules {
 		// The checks above have met any error of these.
-		r := &Rule{Rule: settings}
+		r := &Rule{Rule: settings, position: i}
 		r.namespaceSelector, _ = settings.NamespaceSelector.Compile()
 		r.selector, _ = settings.Selector.Compile()
 		r.condition, _ = compileCondition(settings)

@@ -53,7 +53,7 @@ func TestEachResultIsExplained(t *testing.T) {
 		program.Must(t, err)
 		var job batchv1.Job
 		program.Must(t, yaml.Unmarshal([]byte(c.job), &job))
-		trials, team := set.try("jobs.batch", gc.Object{Kind: "Job", Namespace: "ci-1"}, &job, false), map[string]string{"team": "a"}
+		trials, team := tryRules(set["jobs.batch"], "jobs.batch", gc.Object{Kind: "Job", Namespace: "ci-1"}, &job, false), map[string]string{"team": "a"}
 		explained := trials.explain(team)
 		first, _ := trials.first(team)
 		ends := c.want == "matches" || strings.Contains(explained[0].Result, "condition failed")
@@ -66,7 +66,7 @@ func TestEachResultIsExplained(t *testing.T) {
 func TestAConditionMayMatchWhereOnlyMetadataIsKnown(t *testing.T) {
 	set, err := compileJobRules(t, "keep: true, when: object.spec.suspend")
 	program.Must(t, err)
-	if r, result := set.try("jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).first(nil); r == nil || result != mayMatch {
+	if r, result := tryRules(set["jobs.batch"], "jobs.batch", gc.Object{}, &metav1.PartialObjectMetadata{}, false).first(nil); r == nil || result != mayMatch {
 		t.Errorf("got %v, %d", r, result)
 	}
 }

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -18,6 +20,9 @@ const (
 	conditionFailed
 	// mayMatch means that the rule needs more of the object than its metadata.
 	mayMatch
+	// unresolved means that the rule names another resource, which was not found.
+	unresolved
+	otherResource
 	otherNamespace
 	otherNamespaceLabels
 	otherLabels
@@ -33,6 +38,7 @@ var explanations = map[trialResult]string{
 	matched:              "matches",
 	conditionFailed:      "its condition failed",
 	mayMatch:             "may match",
+	unresolved:           "might be meant for it, since the API server has no such resource",
 	otherNamespace:       "the namespace is not among its namespaces",
 	otherNamespaceLabels: "the namespace's labels do not fit its namespaceSelector",
 	otherLabels:          "the labels do not fit its selector or groupBy",
@@ -47,6 +53,8 @@ var explanations = map[trialResult]string{
 // trials are the results of a resource's rules on one version of an object. A namespace's
 // labels can change without the object, so they are applied when the results are read.
 type trials struct {
+	resource string
+	// rules are the candidates for the resource.
 	rules []*Rule
 	// results ends early if no later rule can be reached.
 	results []trialResult
@@ -62,13 +70,12 @@ type Trial struct {
 	Result string `json:"result"`
 }
 
-// try returns nil if the resource has no rules. optsIn stands for includeManaged.
-func (s RuleSet) try(resource string, about gc.Object, object metav1.Object, optsIn bool) *trials {
-	rules := s[resource]
-	if len(rules) == 0 {
+// tryRules returns nil if none of the rules has a say. optsIn stands for includeManaged.
+func tryRules(rules []*Rule, resource string, about gc.Object, object metav1.Object, optsIn bool) *trials {
+	if !slices.ContainsFunc(rules, func(r *Rule) bool { return r.Resource == resource || !r.resolved.Load() }) {
 		return nil
 	}
-	t := &trials{rules: rules, results: make([]trialResult, 0, len(rules)), namespaced: about.Namespace != ""}
+	t := &trials{resource: resource, rules: rules, results: make([]trialResult, 0, len(rules)), namespaced: about.Namespace != ""}
 	subject := newSubject(resource, about, object, optsIn)
 	for _, r := range rules {
 		result, err := r.try(subject)
@@ -99,6 +106,22 @@ func (t *trials) first(namespaceLabels map[string]string) (*Rule, trialResult) {
 	return nil, mayMatch
 }
 
+// blocker returns the first unresolved rule that comes before the one that first returns, or nil. t may be nil.
+func (t *trials) blocker(namespaceLabels map[string]string) *Rule {
+	if t == nil {
+		return nil
+	}
+	for i := range t.results {
+		switch result := t.resultIn(i, namespaceLabels); {
+		case result <= mayMatch:
+			return nil
+		case result == unresolved:
+			return t.rules[i]
+		}
+	}
+	return nil
+}
+
 // explain returns each rule's result, up to the one that first returns. t may be nil.
 func (t *trials) explain(namespaceLabels map[string]string) (explained []Trial) {
 	if t == nil {
@@ -106,10 +129,15 @@ func (t *trials) explain(namespaceLabels map[string]string) (explained []Trial) 
 	}
 	for i := range t.results {
 		r, result := t.rules[i], t.resultIn(i, namespaceLabels)
+		if r.Resource != t.resource && result != unresolved {
+			continue
+		}
 		trial := Trial{Rule: r.Name, Result: explanations[result]}
 		switch result {
 		case conditionFailed:
 			trial.Result += ": " + t.failures[r]
+		case unresolved:
+			trial.Result += ": " + r.Resource
 		case otherState:
 			trial.Result += ", " + r.State
 		}
@@ -121,6 +149,9 @@ func (t *trials) explain(namespaceLabels map[string]string) (explained []Trial) 
 }
 
 func (t *trials) resultIn(i int, namespaceLabels map[string]string) trialResult {
+	if t.results[i] == unresolved && t.rules[i].resolved.Load() {
+		return otherResource
+	}
 	if t.namespaced && t.results[i] != otherNamespace && !t.rules[i].namespaceSelector.Matches(labels.Set(namespaceLabels)) {
 		return otherNamespaceLabels
 	}

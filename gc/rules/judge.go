@@ -23,7 +23,7 @@ func (e *enforcer) checkBrake(ctx context.Context) bool {
 	}
 	now, due, examples := time.Now(), map[*policy.Rule]int{}, map[*policy.Rule]gc.Object{}
 	for _, key := range keys {
-		if f := e.facts(key); f.entry != nil && f.verdict(now).Delete {
+		if f := e.facts(key).unblocked(now); f.entry != nil && f.verdict(now).Delete {
 			due[f.rule()]++
 			examples[f.rule()] = f.Object.Object
 		}

@@ -34,6 +34,21 @@ func (f facts) rule() *policy.Rule {
 	return f.decision.Rule
 }
 
+// unblocked returns the facts as they may be once every unresolved rule is corrected or removed.
+// The brake counts by them, since that change does not make the other rules new again.
+func (f facts) unblocked(now time.Time) facts {
+	if r := f.decision.Blocked; r != nil {
+		f.decision = policy.Decision{By: policy.Rules, Reason: policy.ReasonRule, Rule: r}
+		if r.KeepLast > 0 {
+			f.cutoff = now // A blocked object has no rank in its group.
+		}
+	}
+	if f.onOwner.Reason == policy.ReasonRuleUnresolved {
+		f.onOwner = policy.Decision{By: policy.Defaults}
+	}
+	return f
+}
+
 func (f facts) verdict(now time.Time) gc.Verdict {
 	r := f.rule()
 	switch {

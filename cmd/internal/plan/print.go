@@ -34,6 +34,7 @@ var meanings = map[string]string{
 	"rule":               "a rule decides on its Job",
 	"rule_keep":          "a rule keeps it",
 	"rule_error":         "a rule's condition failed on it",
+	"rule_unresolved":    "a rule that might be meant for it names a resource that is not found",
 	"rule_held":          "its rule waits to be confirmed",
 	"keep_last":          "it is among the newest of its group",
 	"no_group":           "it has no owner to be grouped by",
