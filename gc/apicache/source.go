@@ -30,8 +30,16 @@ func From[L runtime.Object](client listWatcher[L]) Source {
 	}
 }
 
-// Jobs is the Source of all Jobs, for Options.Typed.
-func Jobs(clients Clients) Source { return From(clients.Typed.BatchV1().Jobs(metav1.NamespaceAll)) }
-
-// Pods is the Source of all pods, for Options.Typed.
-func Pods(clients Clients) Source { return From(clients.Typed.CoreV1().Pods(metav1.NamespaceAll)) }
+// The Sources of whole objects, for Options.Typed.
+var (
+	Pods                   = func(c Clients) Source { return From(c.Typed.CoreV1().Pods("")) }
+	ConfigMaps             = func(c Clients) Source { return From(c.Typed.CoreV1().ConfigMaps("")) }
+	Secrets                = func(c Clients) Source { return From(c.Typed.CoreV1().Secrets("")) }
+	ReplicationControllers = func(c Clients) Source { return From(c.Typed.CoreV1().ReplicationControllers("")) }
+	Jobs                   = func(c Clients) Source { return From(c.Typed.BatchV1().Jobs("")) }
+	CronJobs               = func(c Clients) Source { return From(c.Typed.BatchV1().CronJobs("")) }
+	Deployments            = func(c Clients) Source { return From(c.Typed.AppsV1().Deployments("")) }
+	ReplicaSets            = func(c Clients) Source { return From(c.Typed.AppsV1().ReplicaSets("")) }
+	StatefulSets           = func(c Clients) Source { return From(c.Typed.AppsV1().StatefulSets("")) }
+	DaemonSets             = func(c Clients) Source { return From(c.Typed.AppsV1().DaemonSets("")) }
+)

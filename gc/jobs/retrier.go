@@ -36,9 +36,7 @@ func newRetrier(cfg config.Retries, shared policy.Shared, jobs *apicache.Cache[J
 	})
 	r.cronJobs = apicache.New(r.Client, apicache.Options[*batchv1.CronJob, cronJob]{
 		Resource: "cronjobs.batch",
-		Typed: func(clients apicache.Clients) apicache.Source {
-			return apicache.From(clients.Typed.BatchV1().CronJobs(""))
-		},
+		Typed:    apicache.CronJobs,
 		Trim: func(resource apicache.Resource, whole *batchv1.CronJob) *cronJob {
 			if r.Deleter.Excludes(whole.Namespace) {
 				return nil

@@ -4,6 +4,7 @@ package rules
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
@@ -22,9 +23,15 @@ type Controller struct {
 func New(cfg config.Controller, shared policy.Shared, metrics *Metrics) *Controller {
 	c := &Controller{enforcers: map[string]*enforcer{}}
 	brake := newBrake(cfg, shared)
-	for resource := range shared.Policy.Rules() {
+	used := users{}
+	for resource, rules := range shared.Policy.Rules() {
 		c.enforcers[resource] = newEnforcer(resource, shared, brake, metrics)
+		deletes := slices.ContainsFunc(rules, func(r *policy.Rule) bool { return !r.Keep })
+		if _, canBeUsed := isNamespaced[resource]; canBeUsed && deletes {
+			used[resource] = c.enforcers[resource]
+		}
 	}
+	used.watch(shared.Client.For("rules_use"))
 	// A pod's verdict depends on its Job, so Jobs are watched even without rules of their own.
 	if pods := c.enforcers[podsResource]; pods != nil {
 		if c.enforcers[jobsResource] == nil {

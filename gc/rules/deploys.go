@@ -10,13 +10,13 @@ import (
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
-// workloads are the resources whose change is a deploy.
-var workloads = []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch"}
+// deployed are the resources whose change is a deploy.
+var deployed = []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch"}
 
 // watchDeploys takes it for a deploy when a workload is created, changed or deleted.
 func (e *enforcer) watchDeploys() {
-	for _, resource := range workloads {
-		e.watches = append(e.watches, apicache.New(e.Client.For("rules_use"), apicache.Options[*metav1.PartialObjectMetadata, time.Time]{
+	for _, resource := range deployed {
+		e.watches = append(e.watches, apicache.New(e.Client.For("rules_idle"), apicache.Options[*metav1.PartialObjectMetadata, time.Time]{
 			Resource: resource, Trim: lastDeploy,
 			OnChange: e.workloadChanged, OnListed: e.use.listed, OnSynced: e.rejudgeAll,
 		}))

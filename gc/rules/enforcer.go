@@ -36,8 +36,8 @@ type enforcer struct {
 	// watches are all that a verdict rests on, objects included. The Controller runs them.
 	watches apicache.Group
 	reaper  *reaper.Reaper
-	// use and stamps are nil unless a rule tracks use.
-	use    *useTracker
+	use     *useTracker
+	// stamps is nil unless a rule counts how long an object is unused.
 	stamps *queue.Queue[apicache.Key]
 	// jobs is set in the enforcer of pods, and pods in that of Jobs.
 	jobs, pods *enforcer
@@ -54,17 +54,15 @@ type enforcer struct {
 func newEnforcer(resource string, shared policy.Shared, brake *brake, metrics *Metrics) *enforcer {
 	e := &enforcer{
 		Shared: shared, resource: resource, rules: shared.Policy.Rules()[resource],
-		brake: brake, metrics: metrics, horizon: timerHorizon, groups: newGroups(), failures: newFailures(),
+		brake: brake, metrics: metrics, horizon: timerHorizon, use: newUseTracker(), groups: newGroups(), failures: newFailures(),
 	}
 	e.objects = apicache.New(shared.Client.For("rules"), e.cacheOptions())
 	e.watches = apicache.Group{e.objects}
 	e.reaper = reaper.New("rules_"+resource, e.judge, shared)
 	if slices.ContainsFunc(e.rules, (*policy.Rule).TracksUse) {
-		e.use, e.stamps = newUseTracker(), e.newStampQueue()
+		e.stamps = e.newStampQueue()
 		if resource == "namespaces" {
 			e.watchDeploys()
-		} else {
-			e.watchClaims()
 		}
 	}
 	policy.OnChange(shared.Policy, e.objects, e.rejudge)

@@ -51,9 +51,7 @@ func (e *enforcer) facts(key apicache.Key) facts {
 		f.cutoff = e.groups.cutoff(group)
 		e.mu.Unlock()
 	}
-	if e.use != nil {
-		f.use = e.use.of(key)
-	}
+	f.use = e.use.of(key)
 	if f.job != nil {
 		if f.owner = e.jobs.objects.Get(f.job.key); f.owner != nil {
 			f.onOwner = e.Policy.Decide(f.owner.Object)
@@ -91,6 +89,10 @@ func (e *enforcer) judge(key apicache.Key, now time.Time) (gc.Verdict, gc.Deleti
 	return verdict, gc.Deletion{
 		Object: f.Object.Object, Reason: verdict.Reason, EventReason: "DeletedByRule", Message: f.explain(), DryRun: r.DryRun,
 		Remove: func(ctx context.Context, options metav1.DeleteOptions) error {
+			// The deletion may have waited for its turn, and the preconditions cover only the object itself.
+			if again := e.facts(key); again.entry == nil || !e.verdict(again, time.Now()).Delete {
+				return gc.ErrChanged
+			}
 			err := e.client(key).Delete(ctx, key.Name, options)
 			if err == nil {
 				e.metrics.deleted.WithLabelValues(r.Name).Inc()

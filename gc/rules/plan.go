@@ -20,6 +20,8 @@ func (e *enforcer) findings(ctx context.Context) (findings []policy.Finding) {
 		switch {
 		case !finding.Verdict.Due.IsZero():
 			finding.Detail = f.explain()
+		case finding.Verdict.Reason == reasonInUse:
+			finding.Detail = "A " + f.use.by + " refers to it"
 		case finding.Verdict.Reason == policy.ReasonRuleHeld:
 			finding.Detail = (*e.held.Load())[f.rule()]
 		case f.decision.Reason == policy.ReasonRuleError:

@@ -88,7 +88,7 @@ func (e *enforcer) writeStamp(ctx context.Context, key apicache.Key) error {
 // stampPatch returns no patch if the stamp is right, and then perhaps a time to renew it.
 func (e *enforcer) stampPatch(f facts) (patch []byte, renewAt time.Time) {
 	r := f.rule()
-	idle := r != nil && r.TracksUse() && !f.use.now
+	idle := r != nil && r.TracksUse() && f.use.by == ""
 	switch {
 	case f.entry == nil, f.Terminating, !e.synced(), r != nil && r.DryRun, !idle && f.stamp == nil:
 		return nil, time.Time{}

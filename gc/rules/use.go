@@ -7,10 +7,10 @@ import (
 	"github.com/sweepd/sweepd/gc/apicache"
 )
 
-// use is what is known of one claim or namespace.
+// use is what is known of one object.
 type use struct {
-	// now is set while a pod has the claim.
-	now bool
+	// by is the kind of a workload that refers to the object now, or empty.
+	by string
 	// last is the latest use that was seen, or zero.
 	last time.Time
 	// dated is set if last also covers the time before the watch began.
@@ -19,17 +19,19 @@ type use struct {
 	watchedSince time.Time
 }
 
-// useTracker knows when a claim was last used, or a namespace last deployed to. Kubernetes records neither.
+// userCounts has how many of each of the userKinds refer to an object.
+type userCounts [len(userKinds)]int32
+
+// useTracker knows which objects are in use, when a claim last was, and when a namespace was last deployed to. Kubernetes records none of it.
 type useTracker struct {
-	mu sync.Mutex
-	// users counts the pods of each claim.
-	users        map[apicache.Key]int
+	mu           sync.Mutex
+	users        map[apicache.Key]userCounts
 	uses         map[apicache.Key]use
 	watchedSince time.Time
 }
 
 func newUseTracker() *useTracker {
-	return &useTracker{users: map[apicache.Key]int{}, uses: map[apicache.Key]use{}}
+	return &useTracker{users: map[apicache.Key]userCounts{}, uses: map[apicache.Key]use{}}
 }
 
 // of means nothing unless the watches are synced.
@@ -37,11 +39,18 @@ func (t *useTracker) of(key apicache.Key) use {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	u := t.uses[key]
-	u.now, u.watchedSince = t.users[key] > 0, t.watchedSince
+	u.watchedSince = t.watchedSince
+	byName, byTemplate := t.users[key], t.users[apicache.Key{Namespace: key.Namespace, Name: withAnyOrdinal(key.Name)}]
+	for kind, user := range userKinds {
+		if byName[kind]+byTemplate[kind] > 0 {
+			u.by = user.kind
+			break
+		}
+	}
 	return u
 }
 
-// forget is for a claim or namespace that is gone.
+// forget is for an object that is gone.
 func (t *useTracker) forget(key apicache.Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,10 +69,13 @@ func (t *useTracker) note(key apicache.Key, at time.Time, dated bool) {
 	t.uses[key] = u
 }
 
-func (t *useTracker) count(key apicache.Key, change int) {
+func (t *useTracker) count(key apicache.Key, kind int, change int32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.users[key] += change; t.users[key] == 0 {
+	counts := t.users[key]
+	counts[kind] += change
+	t.users[key] = counts
+	if counts == (userCounts{}) {
 		delete(t.users, key)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 const (
 	reasonNoRule    = "no_rule"
+	reasonInUse     = "in_use"
 	reasonNotSynced = "out_of_step"
 )
 
@@ -58,8 +59,8 @@ func (f facts) verdict(now time.Time) gc.Verdict {
 		return gc.Keep(f.decision.Reason)
 	case f.keptForJob() != "":
 		return gc.Keep(f.keptForJob())
-	case r.TracksUse() && f.use.now:
-		return gc.Keep("in_use")
+	case f.use.by != "":
+		return gc.Keep(reasonInUse)
 	case r.KeepLast > 0 && f.groupUnder(r) == groupKey{}:
 		return gc.Keep("no_group")
 	case r.KeepLast > 0 && !f.created.Before(f.cutoff):

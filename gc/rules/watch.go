@@ -15,10 +15,10 @@ func typedSource(resource string, needsWhole bool) func(apicache.Clients) apicac
 	case resource == podsResource:
 		return apicache.Pods
 	// These come in great numbers, and protobuf costs both ends far less than JSON.
-	case resource == "configmaps" && needsWhole:
-		return func(c apicache.Clients) apicache.Source { return apicache.From(c.Typed.CoreV1().ConfigMaps("")) }
-	case resource == "secrets" && needsWhole:
-		return func(c apicache.Clients) apicache.Source { return apicache.From(c.Typed.CoreV1().Secrets("")) }
+	case resource == configMapsResource && needsWhole:
+		return apicache.ConfigMaps
+	case resource == secretsResource && needsWhole:
+		return apicache.Secrets
 	}
 	return nil
 }
@@ -45,7 +45,7 @@ func (e *enforcer) cacheOptions() apicache.Options[metav1.Object, entry] {
 
 func (e *enforcer) changed(key apicache.Key, before, after *entry) {
 	e.byJob.Move(key, before.jobKey(), after.jobKey())
-	if after == nil && e.use != nil {
+	if after == nil {
 		e.use.forget(key)
 	}
 	e.rejudge(key)

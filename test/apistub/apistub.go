@@ -26,6 +26,12 @@ var kinds = map[string][]metav1.APIResource{
 	"v1": {
 		{Name: "namespaces", Kind: "Namespace"}, {Name: "nodes", Kind: "Node"},
 		{Name: "pods", Kind: "Pod", Namespaced: true}, {Name: "configmaps", Kind: "ConfigMap", Namespaced: true},
+		{Name: "secrets", Kind: "Secret", Namespaced: true}, {Name: "persistentvolumeclaims", Kind: "PersistentVolumeClaim", Namespaced: true},
+		{Name: "replicationcontrollers", Kind: "ReplicationController", Namespaced: true},
+	},
+	"apps/v1": {
+		{Name: "deployments", Kind: "Deployment", Namespaced: true}, {Name: "replicasets", Kind: "ReplicaSet", Namespaced: true},
+		{Name: "statefulsets", Kind: "StatefulSet", Namespaced: true}, {Name: "daemonsets", Kind: "DaemonSet", Namespaced: true},
 	},
 	"batch/v1":     {{Name: "jobs", Kind: "Job", Namespaced: true}, {Name: "cronjobs", Kind: "CronJob", Namespaced: true}},
 	"cilium.io/v2": {{Name: "ciliumnodes", Kind: "CiliumNode"}},
@@ -119,6 +125,18 @@ func (s *Server) Delete(kind, name string) {
 		}
 		return matches
 	})
+}
+
+// Names returns the names of a kind's objects, in the order of their creation.
+func (s *Server) Names(kind string) (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, object := range s.objects {
+		if object.GetKind() == kind {
+			names = append(names, object.GetName())
+		}
+	}
+	return names
 }
 
 // record needs s.mu. It returns a copy of the object with a new resource version.

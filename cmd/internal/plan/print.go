@@ -38,7 +38,7 @@ var meanings = map[string]string{
 	"rule_held":          "its rule waits to be confirmed",
 	"keep_last":          "it is among the newest of its group",
 	"no_group":           "it has no owner to be grouped by",
-	"in_use":             "a pod has it",
+	"in_use":             "a pod or a workload refers to it",
 	"no_rule":            "no rule matches it",
 	"out_of_step":        "something that its verdict needs could not be read",
 	"unfinished":         "it has not finished",

@@ -61,6 +61,7 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		"finishedJobs: " + off["finishedJobs"] + ", retries: " + off["retries"] + ", rules: [{name: a, resource: pods, state: failed, ttl: 1h}]",
 		"rules: [{name: a, resource: secrets, selector: a=b, keep: true}, {name: b, resource: widgets.example.com, all: true, ttl: 1h, dryRun: true}]",
 		"rules: [{name: a, resource: persistentvolumeclaims, state: unused, ttl: 30d}, {name: b, resource: namespaces, state: idle, ttl: 1w}]",
+		"rules: [{name: a, resource: configmaps, groupBy: app, keepLast: 3}]",
 		"dryRun: true, rules: [{name: a, resource: namespaces, state: idle, ttl: 1w}]",
 		"dryRun: true, finishedPods: {ttlAfterFailed: 1h}, nodeObjects: {" + sweeping + "}",
 	} {
@@ -133,7 +134,11 @@ func needed(c config.Controller) map[string]bool {
 		need(deletes, rule.Resource, "", "", "delete")
 		need(deletes && rule.TracksUse(), rule.Resource, "", "", "patch")
 		need(rule.Resource == "pods", "jobs.batch", "", "list watch", "")
-		need(rule.State == config.StateUnused, "pods", "", "list watch", "")
+		usable := strings.Contains(" persistentvolumeclaims configmaps secrets ", " "+rule.Resource+" ")
+		for user := range strings.FieldsSeq(`pods replicationcontrollers jobs.batch cronjobs.batch
+			deployments.apps replicasets.apps statefulsets.apps daemonsets.apps`) {
+			need(usable && !rule.Keep, user, "", "list watch", "")
+		}
 		for _, workload := range []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch"} {
 			need(rule.State == config.StateIdle, workload, "", "list watch", "")
 		}

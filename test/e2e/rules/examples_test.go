@@ -93,6 +93,10 @@ func (w world) populate() (going map[string]expectedDeletion, staying []string) 
 	w.deployment("shop", "web")
 	w.claim("dev-1", "unused")
 	w.claim("dev-1", "used")
+	w.claim("dev-1", "monthly")
+	cluster.Apply(w, `{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: dev-1, name: monthly},
+  spec: {schedule: "@monthly", suspend: true, jobTemplate: {spec: {template: {spec: {restartPolicy: Never,
+    containers: [{name: main, image: none}], volumes: [{name: data, persistentVolumeClaim: {claimName: monthly}}]}}}}}}`)
 	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "used"}}
 	w.pod(meta("dev-1/user"), "running", corev1.Volume{Name: "data", VolumeSource: source})
 
@@ -108,6 +112,7 @@ func (w world) populate() (going map[string]expectedDeletion, staying []string) 
 			"Job shop/hook", "Job shop/leased", "Job shop/running", "Job shop/kept", "Job kube-system/passed",
 			"Pod shop/running", "Pod shop/succeeded", "Pod shop/operators", "Pod shop/of-running", "Pod shop/of-kept",
 			"ConfigMap shop/web-1", "ConfigMap shop/db-0", "Deployment shop/web", "PersistentVolumeClaim dev-1/used",
+			"PersistentVolumeClaim dev-1/monthly",
 		}
 }
 
@@ -148,7 +153,8 @@ rules:
 	w.mustContain(why("job/failed", "shop"), "not due yet", "rule/failed-jobs", "namespaceSelector", "not among its namespaces", "not in its state, succeeded")
 	w.mustContain(why("jobs.batch/passed", "kube-system"), "stays: its namespace is in excludeNamespaces")
 	w.mustContain(why("Job/hook", "shop"), "stays: it has a GitOps or Helm marker", "includeManaged is off")
-	w.mustContain(why("pvc/used", "dev-1"), "stays: a pod has it")
+	w.mustContain(why("pvc/used", "dev-1"), "stays: a pod or a workload refers to it", "A pod refers to it")
+	w.mustContain(why("pvc/monthly", "dev-1"), "A CronJob refers to it")
 	w.mustContain(why("sa/default", "shop"), "no rule, lease or setting applies")
 
 	quick := regexp.MustCompile(`ttl: \w+`).ReplaceAllString(settings, "ttl: 2s")

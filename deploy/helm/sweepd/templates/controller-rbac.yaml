@@ -31,6 +31,11 @@ metadata:
 {{- end }}
 {{- $needs = append $needs (list $nodeObjects ($entry.namespace | default "" | toString | trim) $resource "list" "delete") }}
 {{- end }}
+{{- /* No rule deletes one of the usable resources while one of the users refers to it. */}}
+{{- $usable := list "persistentvolumeclaims" "configmaps" "secrets" "serviceaccounts" "services" "resourceclaims.resource.k8s.io"
+  "resourceclaimtemplates.resource.k8s.io" "priorityclasses.scheduling.k8s.io" "runtimeclasses.node.k8s.io" }}
+{{- $users := list "pods" "replicationcontrollers" "jobs.batch" "cronjobs.batch"
+  "deployments.apps" "replicasets.apps" "statefulsets.apps" "daemonsets.apps" }}
 {{- range $i, $rule := $settings.rules }}
 {{- $resource := ($rule).resource | default "" | toString | trim }}
 {{- $state := ($rule).state | default "" | toString | trim }}
@@ -42,8 +47,10 @@ metadata:
 {{- $deletes := not (or $rule.keep $rule.dryRun) }}
 {{- $needs = concat $needs (list
   (list true "" $resource "list watch" (ternary $verbs "" $deletes))
-  (list (eq $resource "pods") "" "jobs.batch" "list watch" "")
-  (list (eq $state "unused") "" "pods" "list watch" "")) }}
+  (list (eq $resource "pods") "" "jobs.batch" "list watch" "")) }}
+{{- range $users }}
+{{- $needs = append $needs (list (and (has $resource $usable) (not $rule.keep)) "" . "list watch" "") }}
+{{- end }}
 {{- range list "deployments.apps" "statefulsets.apps" "daemonsets.apps" "cronjobs.batch" }}
 {{- $needs = append $needs (list (eq $state "idle") "" . "list watch" "") }}
 {{- end }}
