@@ -25,6 +25,8 @@ type Clients struct {
 	Typed    kubernetes.Interface
 	Metadata metadata.Interface
 	Dynamic  dynamic.Interface
+	// Only is the one namespace that a Cache reads, or empty for all.
+	Only string
 }
 
 // Client is the connection to the API server. Each of its calls ends within 30 seconds.
@@ -46,6 +48,14 @@ func NewClient(config *rest.Config, log *slog.Logger, metrics *Metrics) (*Client
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	return &Client{Clients: calls, streams: streams, log: log, metrics: metrics}, nil
+}
+
+// In returns a client with the same connection, whose caches read one namespace, or all if that is empty.
+// With a namespace they can only Load.
+func (c *Client) In(namespace string) *Client {
+	limited := *c
+	limited.Only, limited.streams.Only = namespace, namespace
+	return &limited
 }
 
 func newClients(config *rest.Config, timeout time.Duration) (Clients, error) {

@@ -27,13 +27,9 @@ func (r reflector[O, T]) list(ctx context.Context) (source Source, selection met
 	r.mu.Lock()
 	r.resource = resource
 	r.mu.Unlock()
-	switch {
-	case r.options.Typed != nil:
+	source = r.client.streams.source(resource, r.options.Unstructured)
+	if r.options.Typed != nil {
 		source = r.options.Typed(r.client.streams)
-	case r.options.Unstructured:
-		source = From(r.client.streams.Dynamic.Resource(resource.GroupVersionResource))
-	default:
-		source = From(r.client.streams.Metadata.Resource(resource.GroupVersionResource))
 	}
 
 	vanished := map[Key]bool{}

@@ -30,16 +30,40 @@ func From[L runtime.Object](client listWatcher[L]) Source {
 	}
 }
 
+// source reads any resource: whole objects as *unstructured.Unstructured, or else only their metadata.
+func (c Clients) source(resource Resource, whole bool) Source {
+	partial, dynamic := c.Metadata.Resource(resource.GroupVersionResource), c.Dynamic.Resource(resource.GroupVersionResource)
+	switch limitedOutside := c.Only != "" && !resource.Namespaced; {
+	case !limitedOutside && whole:
+		return From(dynamic.Namespace(c.Only))
+	case !limitedOutside:
+		return From(partial.Namespace(c.Only))
+	}
+	// Of all that is cluster-scoped, only the namespace itself counts. Its members may get it, but not list it.
+	return Source{list: func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
+		var namespace runtime.Object
+		switch {
+		case resource.GroupResource().String() != "namespaces":
+			return &metav1.List{}, nil
+		case whole:
+			namespace, err = dynamic.Get(ctx, c.Only, metav1.GetOptions{})
+		default:
+			namespace, err = partial.Get(ctx, c.Only, metav1.GetOptions{})
+		}
+		return &metav1.List{Items: []runtime.RawExtension{{Object: namespace}}}, err
+	}}
+}
+
 // The Sources of whole objects, for Options.Typed.
 var (
-	Pods                   = func(c Clients) Source { return From(c.Typed.CoreV1().Pods("")) }
-	ConfigMaps             = func(c Clients) Source { return From(c.Typed.CoreV1().ConfigMaps("")) }
-	Secrets                = func(c Clients) Source { return From(c.Typed.CoreV1().Secrets("")) }
-	ReplicationControllers = func(c Clients) Source { return From(c.Typed.CoreV1().ReplicationControllers("")) }
-	Jobs                   = func(c Clients) Source { return From(c.Typed.BatchV1().Jobs("")) }
-	CronJobs               = func(c Clients) Source { return From(c.Typed.BatchV1().CronJobs("")) }
-	Deployments            = func(c Clients) Source { return From(c.Typed.AppsV1().Deployments("")) }
-	ReplicaSets            = func(c Clients) Source { return From(c.Typed.AppsV1().ReplicaSets("")) }
-	StatefulSets           = func(c Clients) Source { return From(c.Typed.AppsV1().StatefulSets("")) }
-	DaemonSets             = func(c Clients) Source { return From(c.Typed.AppsV1().DaemonSets("")) }
+	Pods                   = func(c Clients) Source { return From(c.Typed.CoreV1().Pods(c.Only)) }
+	ConfigMaps             = func(c Clients) Source { return From(c.Typed.CoreV1().ConfigMaps(c.Only)) }
+	Secrets                = func(c Clients) Source { return From(c.Typed.CoreV1().Secrets(c.Only)) }
+	ReplicationControllers = func(c Clients) Source { return From(c.Typed.CoreV1().ReplicationControllers(c.Only)) }
+	Jobs                   = func(c Clients) Source { return From(c.Typed.BatchV1().Jobs(c.Only)) }
+	CronJobs               = func(c Clients) Source { return From(c.Typed.BatchV1().CronJobs(c.Only)) }
+	Deployments            = func(c Clients) Source { return From(c.Typed.AppsV1().Deployments(c.Only)) }
+	ReplicaSets            = func(c Clients) Source { return From(c.Typed.AppsV1().ReplicaSets(c.Only)) }
+	StatefulSets           = func(c Clients) Source { return From(c.Typed.AppsV1().StatefulSets(c.Only)) }
+	DaemonSets             = func(c Clients) Source { return From(c.Typed.AppsV1().DaemonSets(c.Only)) }
 )

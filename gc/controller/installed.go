@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +14,9 @@ import (
 	"github.com/sweepd/sweepd/internal/config"
 )
 
-// The chart's ConfigMap with the controller's settings. Its name, and its label for that, can be overridden.
+// The chart's ConfigMap with the controller's settings. Its name is fixed, since RBAC can grant a search by name.
 const (
+	settingsName     = "sweepd-controller"
 	settingsSelector = "app.kubernetes.io/component=controller"
 	settingsKey      = "controller.yaml"
 )
@@ -35,15 +35,12 @@ func WithInstalledSettings(ctx context.Context, target Target) (Target, error) {
 	if err != nil {
 		return target, err
 	}
-	found, err := client.ConfigMaps(target.ControllerNamespace).List(ctx, metav1.ListOptions{LabelSelector: settingsSelector})
+	found, err := findSettings(ctx, client, target.ControllerNamespace)
 	if err != nil {
-		return target, fmt.Errorf("look for the controller's settings (--controller-namespace looks in one namespace): %w", err)
+		return target, fmt.Errorf("look for the controller's settings, which the chart's controller.planReaders may read: %w", err)
 	}
-	found.Items = slices.DeleteFunc(found.Items, func(item corev1.ConfigMap) bool {
-		return !strings.Contains(item.Data[settingsKey], config.DefaultController().APIVersion)
-	})
 	var names []string
-	for _, item := range found.Items {
+	for _, item := range found {
 		names = append(names, item.Namespace+"/"+item.Name)
 	}
 	switch {
@@ -52,7 +49,19 @@ func WithInstalledSettings(ctx context.Context, target Target) (Target, error) {
 	case len(names) > 1:
 		return target, fmt.Errorf("%w; choose one with --controller-namespace: %s", ErrSeveral, clip.List(names))
 	}
-	target.ControllerNamespace = found.Items[0].Namespace
-	target.Settings, err = SettingsSource("configmap " + names[0]).Parse([]byte(found.Items[0].Data[settingsKey]))
+	target.ControllerNamespace = found[0].Namespace
+	target.Settings, err = parseSettings(found[0])
 	return target, err
+}
+
+func findSettings(ctx context.Context, client typedcorev1.ConfigMapsGetter, namespace string) ([]corev1.ConfigMap, error) {
+	found, err := client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + settingsName, LabelSelector: settingsSelector})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(found.Items, func(item corev1.ConfigMap) bool { return item.Data[settingsKey] == "" }), nil
+}
+
+func parseSettings(from corev1.ConfigMap) (config.Controller, error) {
+	return SettingsSource("configmap " + from.Namespace + "/" + from.Name).Parse([]byte(from.Data[settingsKey]))
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -67,19 +68,37 @@ type Plan struct {
 	Delete []Item    `json:"delete"`
 	Wait   []Item    `json:"wait"`
 	Keep   []Stay    `json:"keep"`
+	// OnlyNamespace is set if the user may read no more than that.
+	OnlyNamespace string `json:"onlyNamespace,omitempty"`
 	// ExcludeNamespaces were not looked at.
 	ExcludeNamespaces []string `json:"excludeNamespaces"`
 }
 
 // MakePlan builds the real features as a dry run, has them list once, and returns their verdicts.
 // With an error, it also returns the plan for the resources that could be read, if there is one.
+// For a user who may not read the whole cluster, it reads only the target's namespace.
 func MakePlan(ctx context.Context, target Target) (*Plan, error) {
-	built, err := target.load(ctx)
+	p, err := makePlan(ctx, target, "")
+	own := target.Namespace
+	if p == nil {
+		own = cmp.Or(own, target.DefaultNamespace)
+	}
+	if !apierrors.IsForbidden(err) || own == "" {
+		return p, err
+	}
+	return makePlan(ctx, target, own)
+}
+
+func makePlan(ctx context.Context, target Target, only string) (*Plan, error) {
+	built, err := target.build(only)
 	if err != nil {
 		return nil, err
 	}
+	if err := built.Policy.Watches.Load(ctx); err != nil {
+		return nil, err
+	}
 	findings, err := built.judge(ctx, "")
-	p := &Plan{At: time.Now(), Delete: []Item{}, Wait: []Item{}, Keep: []Stay{}, ExcludeNamespaces: target.Settings.ExcludeNamespaces}
+	p := &Plan{At: time.Now(), Delete: []Item{}, Wait: []Item{}, Keep: []Stay{}, OnlyNamespace: only, ExcludeNamespaces: target.Settings.ExcludeNamespaces}
 	stays := map[Stay]int{}
 	for _, finding := range findings {
 		item := itemOf(*finding, target.Settings.DryRun)
@@ -132,18 +151,18 @@ func itemOf(finding policy.Finding, dryRun bool) Item {
 	return item
 }
 
-// load returns features that can change nothing, with the policy loaded.
-func (t Target) load(ctx context.Context) (*Features, error) {
+// build returns features that can change nothing. They read one namespace, or all if that is empty.
+func (t Target) build(only string) (*Features, error) {
 	program, err := NewProgram(t.API, t.ControllerNamespace, slog.New(slog.DiscardHandler), nil)
 	if err != nil {
 		return nil, err
 	}
+	program.client = program.client.In(only)
 	t.Settings.DryRun = true
-	built, err := program.Build(t.Settings, nil)
-	if err != nil {
-		return nil, err
+	if only != "" {
+		t.Settings.NodeObjects.Resources = nil // Their verdict needs the Nodes, and the share of all that are stale.
 	}
-	return built, built.Policy.Watches.Load(ctx)
+	return program.Build(t.Settings, nil)
 }
 
 // judge returns, for each object, the finding that counts.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -18,6 +19,7 @@ import (
 	"github.com/sweepd/sweepd/gc"
 	"github.com/sweepd/sweepd/gc/apicache"
 	"github.com/sweepd/sweepd/gc/policy"
+	"github.com/sweepd/sweepd/internal/config"
 )
 
 // Gone is the Action for an object that sweepd has deleted.
@@ -37,8 +39,9 @@ type Answer struct {
 }
 
 // Why judges one object. Its type is written as for kubectl.
+// For a user who may not read the whole cluster, it reads only the object's namespace.
 func Why(ctx context.Context, target Target, typeName, name string) (Answer, error) {
-	built, err := target.load(ctx)
+	built, err := target.build("")
 	if err != nil {
 		return Answer{}, err
 	}
@@ -46,32 +49,63 @@ func Why(ctx context.Context, target Target, typeName, name string) (Answer, err
 	if err != nil {
 		return Answer{}, err
 	}
-	about := gc.Object{Kind: resource.Kind, Name: name}
-	if resource.Namespaced {
+	about, own := gc.Object{Kind: resource.Kind, Name: name}, ""
+	switch resourceName := resource.GroupResource().String(); {
+	case resourceName == "namespaces":
+		own = name
+	case resource.Namespaced:
 		about.Namespace = cmp.Or(target.Namespace, target.DefaultNamespace)
+		if !slices.ContainsFunc(target.Settings.NodeObjects.Resources, func(r config.NodeResource) bool { return r.Resource == resourceName }) {
+			own = about.Namespace
+		}
 	}
-	// The controller's own account may list what it watches, but not get it.
-	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
-	found, err := built.Client.Metadata.Resource(resource.GroupVersionResource).Namespace(about.Namespace).List(ctx, byName)
-	if err != nil {
+	answer, err := built.why(ctx, resource, about, target.Settings.DryRun)
+	if !apierrors.IsForbidden(err) || own == "" {
+		return answer, err
+	}
+	if built, err = target.build(own); err != nil {
 		return Answer{}, err
 	}
-	if len(found.Items) == 0 {
-		return whyGone(ctx, built.Client, about)
-	}
+	return built.why(ctx, resource, about, target.Settings.DryRun)
+}
 
-	findings, err := built.judge(ctx, resource.GroupResource().String())
+func (f *Features) why(ctx context.Context, resource apicache.Resource, about gc.Object, dryRun bool) (Answer, error) {
+	found, err := f.find(ctx, resource, about)
 	if err != nil {
 		return Answer{}, err
 	}
-	finding := findings[found.Items[0].UID]
+	if found == nil {
+		return whyGone(ctx, f.Client, about)
+	}
+	if err := f.Policy.Watches.Load(ctx); err != nil {
+		return Answer{}, err
+	}
+	findings, err := f.judge(ctx, resource.GroupResource().String())
+	if err != nil {
+		return Answer{}, err
+	}
+	finding := findings[found.UID]
 	if finding == nil {
 		// No controller keeps track of it.
-		object := built.Policy.Read(resource, &found.Items[0])
-		reason := cmp.Or(built.Policy.Decide(object).Reason, reasonNotCovered)
+		object := f.Policy.Read(resource, found)
+		reason := cmp.Or(f.Policy.Decide(object).Reason, reasonNotCovered)
 		return Answer{Item: itemOf(policy.Finding{Object: object, Verdict: gc.Keep(reason)}, false)}, nil
 	}
-	return Answer{Item: itemOf(*finding, target.Settings.DryRun), Rules: built.Policy.Explain(finding.Object)}, nil
+	return Answer{Item: itemOf(*finding, dryRun), Rules: f.Policy.Explain(finding.Object)}, nil
+}
+
+// find returns nil if there is no such object.
+func (f *Features) find(ctx context.Context, resource apicache.Resource, about gc.Object) (*metav1.PartialObjectMetadata, error) {
+	client := f.Client.Metadata.Resource(resource.GroupVersionResource).Namespace(about.Namespace)
+	// A member of a namespace may get it, but not list it. For the controller's own account it is the reverse.
+	if f.Client.Only != "" && !resource.Namespaced {
+		return client.Get(ctx, about.Name, metav1.GetOptions{})
+	}
+	found, err := client.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", about.Name).String()})
+	if err != nil || len(found.Items) == 0 {
+		return nil, err
+	}
+	return &found.Items[0], nil
 }
 
 func resolve(ctx context.Context, client *apicache.Client, typeName string) (apicache.Resource, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +17,12 @@ import (
 	"github.com/sweepd/sweepd/internal/config"
 )
 
-// recordName is the ConfigMap that has the version of each rule that passed, by the rule's name.
-const recordName = "sweepd-controller-rules"
+const (
+	// recordName is the ConfigMap that has the version of each rule that was checked, by the rule's name.
+	recordName = "sweepd-controller-rules"
+	// heldPrefix stands before the version of a rule that did not pass.
+	heldPrefix = "held "
+)
 
 // brake holds a new or changed rule that would at once delete too much, and remembers the rules that it let pass.
 type brake struct {
@@ -43,21 +48,25 @@ func (b *brake) check(ctx context.Context, resource string, due map[*policy.Rule
 	if err != nil {
 		b.Log.Error("cannot read which rules ran before, so each counts as new", "err", err)
 	}
-	held, passed := map[*policy.Rule]string{}, b.stillInForce(record.Data)
+	held, checked := map[*policy.Rule]string{}, b.stillInForce(record.Data)
 	for _, r := range b.Policy.Rules()[resource] {
-		tooMany := b.maxPercent > 0 && due[r]*100 > total*b.maxPercent
+		tooMany, share := due[r]*100 > total*b.maxPercent, fmt.Sprintf("%d of %d %s, which is more", due[r], total, resource)
+		if b.Client.Only != "" {
+			// One namespace does not tell, so take what the controller found.
+			tooMany, share = checked[r.Name] == heldPrefix+r.Version, "more of the cluster's "+resource
+		}
 		switch {
 		case r.Keep, r.DryRun:
-		case tooMany && r.Confirm != r.Version && passed[r.Name] != r.Version:
-			held[r] = fmt.Sprintf("Rule %s is new or changed, and would at once delete %d of %d %s, which is more than "+
-				"maxRuleDeletePercent (%d). If that is right, add confirm: %s to the rule",
-				r.Name, due[r], total, resource, b.maxPercent, r.Version)
+		case b.maxPercent > 0 && tooMany && r.Confirm != r.Version && checked[r.Name] != r.Version:
+			checked[r.Name] = heldPrefix + r.Version
+			held[r] = fmt.Sprintf("Rule %s is new or changed, and would at once delete %s than maxRuleDeletePercent (%d). "+
+				"If that is right, add confirm: %s to the rule", r.Name, share, b.maxPercent, r.Version)
 		default:
-			passed[r.Name] = r.Version
+			checked[r.Name] = r.Version
 		}
 	}
-	if err == nil && b.namespace != "" && !b.Deleter.DryRun() && !maps.Equal(passed, record.Data) {
-		if err := b.write(ctx, record, passed); err != nil {
+	if err == nil && b.namespace != "" && !b.Deleter.DryRun() && !maps.Equal(checked, record.Data) {
+		if err := b.write(ctx, record, checked); err != nil {
 			b.Log.Error("cannot record which rules run, so each will count as new after a restart", "err", err)
 		}
 	}
@@ -66,15 +75,15 @@ func (b *brake) check(ctx context.Context, resource string, due map[*policy.Rule
 
 // stillInForce drops the rules that were removed, changed or made a dry run, so that each is new when it returns.
 func (b *brake) stillInForce(recorded map[string]string) map[string]string {
-	passed := map[string]string{}
+	checked := map[string]string{}
 	for _, rules := range b.Policy.Rules() {
 		for _, r := range rules {
-			if !r.DryRun && recorded[r.Name] == r.Version {
-				passed[r.Name] = r.Version
+			if !r.DryRun && strings.TrimPrefix(recorded[r.Name], heldPrefix) == r.Version {
+				checked[r.Name] = recorded[r.Name]
 			}
 		}
 	}
-	return passed
+	return checked
 }
 
 // read returns an empty record, to be created, if it finds none.
@@ -96,8 +105,8 @@ func (b *brake) read(ctx context.Context) (*corev1.ConfigMap, error) {
 	return record, err
 }
 
-func (b *brake) write(ctx context.Context, record *corev1.ConfigMap, passed map[string]string) (err error) {
-	record.Data = passed
+func (b *brake) write(ctx context.Context, record *corev1.ConfigMap, checked map[string]string) (err error) {
+	record.Data = checked
 	if record.ResourceVersion == "" {
 		_, err = b.Client.Typed.CoreV1().ConfigMaps(b.namespace).Create(ctx, record, metav1.CreateOptions{})
 	} else {

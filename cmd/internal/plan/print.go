@@ -88,7 +88,10 @@ func writePlan(out io.Writer, p *controller.Plan) error {
 		}
 	}
 	fmt.Fprintf(table, "Due now: %d. Not due yet: %d. Staying: %d.", len(p.Delete), len(p.Wait), staying)
-	if len(p.ExcludeNamespaces) > 0 {
+	switch {
+	case p.OnlyNamespace != "":
+		fmt.Fprintf(table, " Looked only at the namespace %s, and not at nodeObjects.", clip.Name(p.OnlyNamespace))
+	case len(p.ExcludeNamespaces) > 0:
 		fmt.Fprintf(table, " Not looked at: %s.", clip.List(p.ExcludeNamespaces))
 	}
 	fmt.Fprintln(table)

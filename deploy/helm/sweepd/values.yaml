@@ -78,6 +78,8 @@ controller:
   # The controller's settings: see docs/controller.md, or defaults/controller.yaml in this chart.
   #   finishedJobs: {ttlAfterSucceeded: 1h}
   config: {}
+  # The groups that may read those settings, and so run `kubectl sweepd plan` and `why` on their own namespaces.
+  planReaders: ["system:authenticated"]
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 256Mi}

@@ -188,9 +188,33 @@ rules:
 	plugin := program.Build(t, "cmd/kubectl-sweepd")
 	w.mustContain(program.Run(t, plugin, "plan", "-n", "shop"), "shop/leased", "rule/old-configs", "Due now: 0.")
 	w.mustContain(program.Run(t, plugin, "why", "cm", "web-6", "--namespace=shop"), "among the newest", "old-configs")
+	w.checkAsDeveloper(plugin)
 	w.mustContain(chart.Kubectl(t, "get", "configmap", "sweepd-controller-rules", "--output=yaml"), "unused-claims: v")
 	if log := chart.Kubectl(t, "logs", "deployment/sweepd-controller"); strings.Contains(log, "level=ERROR") {
 		t.Errorf("the controller met errors:\n%s", log)
+	}
+}
+
+// checkAsDeveloper asks as a user who has a role in the namespace shop, and nowhere else.
+func (w world) checkAsDeveloper(plugin string) {
+	cluster.Kubectl(w, "--namespace=shop", "create", "rolebinding", "developer", "--clusterrole=view", "--user=developer")
+	ask := func(args ...string) (string, error) {
+		return program.Try("", plugin, append(args, "--as=developer")...)
+	}
+	for question, want := range map[string]string{
+		"plan -n shop": "shop/leased", "why cm/web-6 -n shop": "among the newest", "why job/passed -n shop": "By rule succeeded-jobs",
+		"why ns/shop": "no rule matches it",
+	} {
+		program.Eventually(w, waitLimit, func() error {
+			answer, err := ask(strings.Fields(question)...)
+			if err != nil || !strings.Contains(answer, want) {
+				return fmt.Errorf("%s: no %q in %q: %w", question, want, answer, err)
+			}
+			return nil
+		})
+	}
+	if answer, err := ask("plan", "-n", "audit"); err == nil || !strings.Contains(err.Error(), "forbidden") {
+		w.Errorf("the plan of another namespace is %q: %v", answer, err)
 	}
 }
 

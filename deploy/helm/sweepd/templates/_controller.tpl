@@ -1,4 +1,4 @@
-{{/* The name of the controller's Deployment, ConfigMap, service account and roles. */}}
+{{/* The name of the controller's Deployment, service account and roles. */}}
 {{- define "sweepd.controller.name" -}}
 {{ include "sweepd.fullname" . }}-controller
 {{- end }}

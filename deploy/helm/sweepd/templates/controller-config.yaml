@@ -2,7 +2,8 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "sweepd.controller.name" . }}
+  # kubectl sweepd looks for this name, whatever the release's.
+  name: sweepd-controller
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "sweepd.controller.labels" . | nindent 4 }}

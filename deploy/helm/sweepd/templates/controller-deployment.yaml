@@ -74,7 +74,7 @@ spec:
             {{- end }}
       volumes:
         - name: config
-          configMap: {name: {{ include "sweepd.controller.name" . }}}
+          configMap: {name: sweepd-controller}
         {{- with $controller.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
