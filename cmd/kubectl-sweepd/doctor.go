@@ -9,10 +9,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
+	"github.com/sweepd/sweepd/gc/controller"
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/client"
 )
 
 const (
@@ -23,7 +26,7 @@ const (
 func doctorCommand(cluster *cluster) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Have every node's agent check itself, and sum up what is wrong (for administrators)",
+		Short: "Check every node's agent and the controller's rules, and sum up what is wrong (for administrators)",
 		Example: `  kubectl sweepd doctor
   kubectl sweepd doctor --node node-a -o json`,
 		Args: cobra.NoArgs,
@@ -38,25 +41,47 @@ func doctorCommand(cluster *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		checkups, summary, err := api.Doctor(command.Context(), *node)
-		if err != nil {
+		err = checkNodes(command, api, *node, output.value == "json")
+		if *node != "" {
 			return err
 		}
-		slices.SortFunc(checkups, func(a, b logapi.DoctorReport) int { return strings.Compare(a.Node, b.Node) })
-		if output.value == "json" {
-			err = writeJSON(command.OutOrStdout(), checkups)
-		} else {
-			err = writeCheckups(command.OutOrStdout(), checkups, len(summary.Problems))
-		}
-		if err := cmp.Or(err, reportProblems(command, summary)); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(checkups, hasFault) {
-			return errors.New("some nodes have a fault")
-		}
-		return nil
+		return errors.Join(checkController(command, cluster), err)
 	}
 	return command
+}
+
+// checkController needs no log API. A user who may not look at the controller is only told so.
+func checkController(command *cobra.Command, cluster *cluster) error {
+	api, err := cluster.config.ClientConfig()
+	if err != nil {
+		return err
+	}
+	faults, err := controller.Diagnose(command.Context(), api)
+	if apierrors.IsForbidden(err) {
+		command.PrintErrln("The controller is not fully checked:", clip.Line(err.Error()))
+		err = nil
+	}
+	return errors.Join(append(faults, err)...)
+}
+
+func checkNodes(command *cobra.Command, api *client.Client, node string, asJSON bool) error {
+	checkups, summary, err := api.Doctor(command.Context(), node)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(checkups, func(a, b logapi.DoctorReport) int { return strings.Compare(a.Node, b.Node) })
+	if asJSON {
+		err = writeJSON(command.OutOrStdout(), checkups)
+	} else {
+		err = writeCheckups(command.OutOrStdout(), checkups, len(summary.Problems))
+	}
+	if err := cmp.Or(err, reportProblems(command, summary)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(checkups, hasFault) {
+		return errors.New("some nodes have a fault")
+	}
+	return nil
 }
 
 func hasFault(checkup logapi.DoctorReport) bool {

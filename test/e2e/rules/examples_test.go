@@ -193,6 +193,22 @@ rules:
 	if log := chart.Kubectl(t, "logs", "deployment/sweepd-controller"); strings.Contains(log, "level=ERROR") {
 		t.Errorf("the controller met errors:\n%s", log)
 	}
+	w.checkABadUpgrade(plugin)
+}
+
+// checkABadUpgrade needs the manual's rules installed.
+func (w world) checkABadUpgrade(plugin string) {
+	const values = "controller: {config: {rules: [{name: typo, resource: pods, when: objekt.spec.hostPID, ttl: 1h}]}}"
+	_, err := program.Try(values, "helm", "upgrade", chart.Release, chart.Dir(w), "--namespace", chart.Namespace, "--reuse-values", "--values", "-")
+	w.mustContain(fmt.Sprint(err), "pre-upgrade hooks failed")
+	_, err = program.Try("", plugin, "doctor")
+	w.mustContain(fmt.Sprint(err), "failed its check", "rules[0].when: at column 1")
+
+	chart.Kubectl(w, "delete", "pods", "--selector=app.kubernetes.io/component=controller")
+	chart.Kubectl(w, "delete", "job", "sweepd-check")
+	chart.AwaitRollout(w)
+	w.job(meta("shop/after-restart"), "succeeded", time.Now())
+	w.awaitDeleted("Job shop/after-restart", "succeeded-jobs")
 }
 
 // checkAsDeveloper asks as a user who has a role in the namespace shop, and nowhere else.
