@@ -21,6 +21,7 @@ const (
 	secretsResource                = "secrets"
 	serviceAccountsResource        = "serviceaccounts"
 	servicesResource               = "services"
+	replicaSetsResource            = "replicasets.apps"
 	resourceClaimsResource         = "resourceclaims.resource.k8s.io"
 	resourceClaimTemplatesResource = "resourceclaimtemplates.resource.k8s.io"
 	priorityClassesResource        = "priorityclasses.scheduling.k8s.io"
@@ -30,7 +31,8 @@ const (
 // isNamespaced has each resource that a workload can refer to.
 var isNamespaced = map[string]bool{
 	claimsResource: true, configMapsResource: true, secretsResource: true, serviceAccountsResource: true, servicesResource: true,
-	resourceClaimsResource: true, resourceClaimTemplatesResource: true, priorityClassesResource: false, runtimeClassesResource: false,
+	replicaSetsResource: true, resourceClaimsResource: true, resourceClaimTemplatesResource: true,
+	priorityClassesResource: false, runtimeClassesResource: false,
 }
 
 // anyOrdinal ends the name that stands for all claims of a StatefulSet's template. No real name has a star.
@@ -106,6 +108,11 @@ func (r *references) addPod(pod *corev1.Pod) {
 		return
 	}
 	r.addSpec(&pod.Spec)
+	// After a rollback, a Deployment's pods belong to an old ReplicaSet, which a rule would take for a leftover.
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil && owner.Kind == "ReplicaSet" && pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "" {
+		r.add(replicaSetsResource, owner.Name)
+	}
 	for _, status := range pod.Status.ResourceClaimStatuses {
 		r.add(resourceClaimsResource, ptr.Deref(status.ResourceClaimName, ""))
 	}

@@ -19,7 +19,7 @@ var userKinds = [...]struct {
 	{"Deployment", "deployments.apps", apicache.Deployments},
 	{"StatefulSet", "statefulsets.apps", apicache.StatefulSets},
 	{"DaemonSet", "daemonsets.apps", apicache.DaemonSets},
-	{"ReplicaSet", "replicasets.apps", apicache.ReplicaSets},
+	{"ReplicaSet", replicaSetsResource, apicache.ReplicaSets},
 	{"ReplicationController", "replicationcontrollers", apicache.ReplicationControllers},
 	{"Job", jobsResource, apicache.Jobs},
 	{"pod", podsResource, apicache.Pods},

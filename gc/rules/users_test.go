@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -100,6 +101,23 @@ func TestAMountedConfigMapGoesOnlyAfterItsPod(t *testing.T) {
 	awaitLeft("mounted new")
 	cluster.Delete("Pod", "web")
 	awaitLeft("new")
+}
+
+func TestTheReplicaSetOfARunningPodIsInUse(t *testing.T) {
+	replicaSet := func(name string, year int) string {
+		return strings.Replace(object("ReplicaSet", name, year), "v1", "apps/v1", 1)
+	}
+	cluster := apistub.Start(t, replicaSet("rolled-back-to", 2001), replicaSet("old", 2002), replicaSet("new", 2003), `{apiVersion: v1, kind: Pod,
+  metadata: {namespace: default, name: web, labels: {pod-template-hash: a}, ownerReferences: [{kind: ReplicaSet, name: rolled-back-to, controller: true}]}}`)
+	findings, err := newController(t, cluster, "rules: [{name: a, resource: replicasets.apps, groupBy: app, keepLast: 1}]").Plan(t.Context(), "")
+	program.Must(t, err)
+	got := map[string]string{}
+	for _, finding := range findings {
+		got[finding.Object.Name] = finding.Verdict.Reason
+	}
+	if want := map[string]string{"rolled-back-to": reasonInUse, "old": policy.ReasonRule, "new": "keep_last"}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestTheBrakeCountsWhatAnUnresolvedRuleBlocks(t *testing.T) {

@@ -32,8 +32,8 @@ metadata:
 {{- $needs = append $needs (list $nodeObjects ($entry.namespace | default "" | toString | trim) $resource "list" "delete") }}
 {{- end }}
 {{- /* No rule deletes one of the usable resources while one of the users refers to it. */}}
-{{- $usable := list "persistentvolumeclaims" "configmaps" "secrets" "serviceaccounts" "services" "resourceclaims.resource.k8s.io"
-  "resourceclaimtemplates.resource.k8s.io" "priorityclasses.scheduling.k8s.io" "runtimeclasses.node.k8s.io" }}
+{{- $usable := list "persistentvolumeclaims" "configmaps" "secrets" "serviceaccounts" "services" "replicasets.apps"
+  "resourceclaims.resource.k8s.io" "resourceclaimtemplates.resource.k8s.io" "priorityclasses.scheduling.k8s.io" "runtimeclasses.node.k8s.io" }}
 {{- $users := list "pods" "replicationcontrollers" "jobs.batch" "cronjobs.batch"
   "deployments.apps" "replicasets.apps" "statefulsets.apps" "daemonsets.apps" }}
 {{- range $i, $rule := $settings.rules }}
