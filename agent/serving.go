@@ -54,7 +54,7 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	}
 	records := pods.NewRecorder(pods.RecorderOptions{
 		Watch: s.watch, Logs: logdir.Root{Path: s.logsDir}, Archive: archive.At(in.archiveDir).Root, Store: podinfo.At(in.archiveDir),
-		TTL: in.ttl, ArchiveMaxSize: in.archiveMaxSize, ReadsJobs: serves, Log: s.log,
+		TTL: in.ttl, ArchiveMaxSize: in.archiveMaxSize, ReadsOwners: serves, Log: s.log,
 	})
 	var recording sync.WaitGroup
 	defer recording.Wait()

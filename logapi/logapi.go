@@ -117,14 +117,20 @@ type Pod struct {
 	Owners           []podinfo.Owner   `json:"owners,omitempty"`
 	DefaultContainer string            `json:"defaultContainer,omitempty"`
 	Containers       []Container       `json:"containers"`
+	// Cause is why the kubelet refused or evicted it, if it did.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Container is a container of a Pod.
 type Container struct {
 	Name string `json:"name"`
 	// Waiting is set while it waits to start, or to restart.
-	Waiting        bool  `json:"waiting,omitempty"`
-	BytesPerSecond int64 `json:"bytesPerSecond"`
+	Waiting bool `json:"waiting,omitempty"`
+	// MayRun is set until it has exited for good. Without a record from the API server, it is not.
+	MayRun bool `json:"mayRun,omitempty"`
+	// Cause is why it could not start, if it could not.
+	Cause          string `json:"cause,omitempty"`
+	BytesPerSecond int64  `json:"bytesPerSecond"`
 	// Loud is set while it floods its log.
 	Loud bool `json:"loud,omitempty"`
 	// Runs come oldest first.

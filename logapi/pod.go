@@ -39,3 +39,11 @@ func (p Pod) Outcome() Run {
 	}
 	return own
 }
+
+// Workload is what the API server says of a pod or an owner of pods.
+type Workload struct {
+	// Done is set if it is finished or does not exist, and so brings no new pod.
+	Done bool
+	// Cause is why it has failed or cannot start, if that is so.
+	Cause string
+}

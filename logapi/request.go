@@ -28,6 +28,8 @@ type Request struct {
 	filter.Filter
 	// Follow goes on until the last run ends.
 	Follow bool `json:"follow,omitempty"`
+	// Resume marks Since as the place where a connection broke. Earlier lines that were unfinished then are wanted too.
+	Resume bool `json:"resume,omitempty"`
 	// NotBefore hides a pod that was created earlier. The log API sets it, whatever its caller sent.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sweepd/sweepd/logstore/podinfo"
@@ -22,7 +24,7 @@ const KindService = "service"
 type Selection struct {
 	// Namespace is empty for all.
 	Namespace, Pod string
-	// Owner matches any of a pod's owners. The case of its kind does not matter.
+	// Owner matches any of a pod's owners. Its kind may be in any case, or in the plural.
 	Owner podinfo.Owner
 	// Labels is a label selector.
 	Labels string
@@ -74,7 +76,11 @@ func (s Selection) NeedsRecord() bool { return s.Labels != "" || s.Owner.Name !=
 // RecordMatcher returns the rest of a selection that has passed Check.
 func (s Selection) RecordMatcher() func(podinfo.Pod) bool {
 	selector, err := labels.Parse(s.Labels)
-	isOwner := func(o podinfo.Owner) bool { return o.Name == s.Owner.Name && strings.EqualFold(o.Kind, s.Owner.Kind) }
+	isOwner := func(o podinfo.Owner) bool {
+		plural, singular := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: o.Kind})
+		kind := strings.ToLower(s.Owner.Kind)
+		return o.Name == s.Owner.Name && (kind == singular.Resource || kind == plural.Resource)
+	}
 	return func(pod podinfo.Pod) bool {
 		owned := s.Owner.Name == "" || slices.ContainsFunc(pod.Owners, isOwner)
 		return err == nil && owned && selector.Matches(labels.Set(pod.Labels))

@@ -9,7 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logstore/podinfo"
+)
+
+const (
+	// MaxOwners bounds the owners in a record, since references can form a circle.
+	MaxOwners = 8
+	// maxJobName is the length near which a retry has only the start of its CronJob's name.
+	maxJobName = 63
 )
 
 // podMetadataJSON is the part of a pod's metadata that only its record needs.
@@ -26,11 +34,15 @@ type ownerJSON struct {
 	Controller bool `json:"controller"`
 }
 
-func controllerOf(references []ownerJSON) []podinfo.Owner {
+// ownersOf returns the controller. A dashboard's Job, or one of sweepd's retries, has only plain owners, and then those count.
+func ownersOf(references []ownerJSON) (owners []podinfo.Owner) {
 	if at := slices.IndexFunc(references, func(o ownerJSON) bool { return o.Controller }); at >= 0 {
 		return []podinfo.Owner{references[at].Owner}
 	}
-	return nil
+	for _, reference := range references[:min(len(references), MaxOwners)] {
+		owners = append(owners, reference.Owner)
+	}
+	return owners
 }
 
 // Info returns the pod's record.
@@ -40,9 +52,27 @@ func (p *Pod) Info() podinfo.Pod {
 		Namespace: meta.Namespace, Name: meta.Name, UID: p.Name().UID,
 		Created: meta.CreationTimestamp, Labels: meta.Labels, Owners: meta.owners(),
 	}
-	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses) {
-		pod.Containers = append(pod.Containers, status.info())
+	if p.Status.Phase == "Failed" {
+		pod.Cause = p.Status.text()
 	}
+	statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses)
+	add := func(specs []containerJSON, restartPolicy string) {
+		for _, spec := range specs {
+			status := containerStatusJSON{Name: spec.Name}
+			if at := slices.IndexFunc(statuses, func(s containerStatusJSON) bool { return s.Name == spec.Name }); at >= 0 {
+				status = statuses[at]
+			}
+			container := status.info()
+			podIsOver := p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed"
+			container.MayRun = !podIsOver && spec.mayRun(restartPolicy, status.State.Terminated.ExitCode)
+			container.Waiting = container.Waiting && !podIsOver
+			pod.Containers = append(pod.Containers, container)
+		}
+	}
+	// An init container that has succeeded stays so.
+	add(p.Spec.InitContainers, strings.Replace(p.Spec.RestartPolicy, "Always", "OnFailure", 1))
+	add(p.Spec.Containers, p.Spec.RestartPolicy)
+	add(p.Spec.EphemeralContainers, "Never")
 	if len(p.Spec.Containers) > 0 {
 		pod.DefaultContainer = p.Spec.Containers[0].Name
 	}
@@ -54,15 +84,19 @@ func (p *Pod) Info() podinfo.Pod {
 
 // owners reads a Deployment or a CronJob from the names that they give. That needs no request, and works once they are gone.
 func (m podMetadataJSON) owners() []podinfo.Owner {
-	owners := controllerOf(m.OwnerReferences)
-	if len(owners) == 0 {
-		return nil
+	owners := ownersOf(m.OwnerReferences)
+	if len(owners) != 1 {
+		return owners
 	}
-	dash := strings.LastIndexByte(owners[0].Name, '-')
+	name := owners[0].Name
+	if attempt := m.Labels["sweepd.io/retry-attempt"]; attempt != "" && len(name) < maxJobName-2 {
+		name = strings.TrimSuffix(name, "-r"+attempt)
+	}
+	dash := strings.LastIndexByte(name, '-')
 	if dash <= 0 {
 		return owners
 	}
-	stem, suffix := owners[0].Name[:dash], owners[0].Name[dash+1:]
+	stem, suffix := name[:dash], name[dash+1:]
 	switch kind := owners[0].Kind; {
 	case kind == "ReplicaSet" && suffix == m.Labels["pod-template-hash"]:
 		return append(owners, podinfo.Owner{Kind: "Deployment", Name: stem})
@@ -82,7 +116,7 @@ func isScheduleTime(text string, created time.Time) bool {
 func (s containerStatusJSON) info() podinfo.Container {
 	current, last := s.State.run(s.RestartCount), s.LastState.run(s.RestartCount-1)
 	began := !current.Started.IsZero() || current.ExitCode != nil
-	container := podinfo.Container{Name: s.Name, Waiting: !began && s.State.Terminated.ExitCode == nil}
+	container := podinfo.Container{Name: s.Name, Cause: s.cause(), Waiting: !began && s.State.Terminated.ExitCode == nil}
 	if container.Waiting {
 		last.Attempt++ // The count rises only when the next run starts.
 	}
@@ -107,10 +141,35 @@ func (s containerStateJSON) run(attempt int) podinfo.Run {
 	}
 }
 
-// JobOwners returns a Job's controller, if it has one.
-func (c *Client) JobOwners(ctx context.Context, namespace, name string) ([]podinfo.Owner, error) {
-	var job struct{ Metadata podMetadataJSON }
-	request := c.request(http.MethodGet).AbsPath("/apis/batch/v1").Namespace(namespace).Resource("jobs").Name(name)
-	err := read(ctx, operation{"get", "jobs"}, request, &job)
-	return controllerOf(job.Metadata.OwnerReferences), err
+// mayRun reports whether a container of a pod that is not over runs, or will. exitCode is nil unless it has exited.
+func (c containerJSON) mayRun(restartPolicy string, exitCode *int) bool {
+	restartPolicy = cmp.Or(c.RestartPolicy, restartPolicy)
+	return exitCode == nil || len(c.RestartPolicyRules) > 0 || restartPolicy == "Always" || restartPolicy == "OnFailure" && *exitCode != 0
+}
+
+// cause says why the container could not start. Any other exit's message is the container's own text, which no record keeps.
+func (s containerStatusJSON) cause() string {
+	switch waiting := s.State.Waiting; {
+	case s.State.Terminated.Reason == "StartError":
+		return s.State.Terminated.text()
+	case waiting.Reason == "CrashLoopBackOff" && s.LastState.Terminated.Reason == "StartError":
+		return s.LastState.Terminated.text()
+	case slices.Contains([]string{"ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason):
+		return ""
+	default:
+		return waiting.text()
+	}
+}
+
+func (c causeJSON) text() string {
+	return clip.Message(strings.Trim(c.Reason+": "+c.Message, ": "))
+}
+
+// OwnersOf returns the owners of a workload of one of Kubernetes' own kinds.
+func (c *Client) OwnersOf(ctx context.Context, namespace string, kind podinfo.Kind, name string) ([]podinfo.Owner, error) {
+	var workload struct{ Metadata podMetadataJSON }
+	resource := kind.Resource
+	request := c.request(http.MethodGet).AbsPath("/apis", resource.Group, resource.Version).Namespace(namespace).Resource(resource.Resource).Name(name)
+	err := read(ctx, operation{"get", resource.Resource}, request, &workload)
+	return ownersOf(workload.Metadata.OwnerReferences), err
 }

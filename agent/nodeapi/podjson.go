@@ -22,11 +22,14 @@ type Pod struct {
 		Annotations annotationsJSON `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
+		RestartPolicy       string          `json:"restartPolicy"`
 		Containers          []containerJSON `json:"containers"`
 		InitContainers      []containerJSON `json:"initContainers"`
 		EphemeralContainers []containerJSON `json:"ephemeralContainers"`
 	} `json:"spec"`
 	Status struct {
+		Phase string `json:"phase"`
+		causeJSON
 		ContainerStatuses          []containerStatusJSON `json:"containerStatuses"`
 		InitContainerStatuses      []containerStatusJSON `json:"initContainerStatuses"`
 		EphemeralContainerStatuses []containerStatusJSON `json:"ephemeralContainerStatuses"`
@@ -41,16 +44,22 @@ type containerStatusJSON struct {
 	LastState    containerStateJSON `json:"lastState"`
 }
 
+type causeJSON struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
 type containerStateJSON struct {
+	Waiting causeJSON `json:"waiting"`
 	Running struct {
 		StartedAt time.Time `json:"startedAt"`
 	} `json:"running"`
 	Terminated struct {
-		ContainerID string    `json:"containerID"`
-		ExitCode    *int      `json:"exitCode"`
-		Reason      string    `json:"reason"`
-		StartedAt   time.Time `json:"startedAt"`
-		FinishedAt  time.Time `json:"finishedAt"`
+		ContainerID string `json:"containerID"`
+		ExitCode    *int   `json:"exitCode"`
+		causeJSON
+		StartedAt  time.Time `json:"startedAt"`
+		FinishedAt time.Time `json:"finishedAt"`
 	} `json:"terminated"`
 }
 

@@ -32,7 +32,9 @@ func (a *annotationsJSON) UnmarshalJSON(content []byte) error {
 type containerJSON struct {
 	Name          string `json:"name"`
 	RestartPolicy string `json:"restartPolicy"`
-	Resources     struct {
+	// RestartPolicyRules are only counted.
+	RestartPolicyRules []struct{} `json:"restartPolicyRules"`
+	Resources          struct {
 		Limits struct {
 			Storage *resource.Quantity `json:"ephemeral-storage"`
 		} `json:"limits"`

@@ -22,9 +22,9 @@ type RecorderOptions struct {
 	// TTL is the archive's. With zero, nothing is written or removed.
 	TTL            time.Duration
 	ArchiveMaxSize int64
-	// ReadsJobs is set if the agent may get Jobs.
-	ReadsJobs bool
-	Log       *slog.Logger
+	// ReadsOwners is set if the agent may get workloads.
+	ReadsOwners bool
+	Log         *slog.Logger
 }
 
 // Recorder answers for the records of the node's pods, and saves them in the archive. It is safe for concurrent use.
@@ -37,7 +37,7 @@ type Recorder struct {
 
 	mu   sync.Mutex
 	pods map[podinfo.Key]podinfo.Pod
-	// unsaved has the pods that have changed, and ownerless those whose Job has yet to be asked for its owner.
+	// unsaved has the pods that have changed, and ownerless those whose workload has yet to be asked for its owner.
 	unsaved, ownerless map[podinfo.Key]bool
 }
 
@@ -66,7 +66,7 @@ func (r *Recorder) Run(ctx context.Context) {
 			r.prune(now)
 		}
 		r.save()
-		r.askJobs(ctx)
+		r.askOwners(ctx)
 	}
 	r.options.Watch.sendRecordsTo(nil)
 	r.save()
@@ -102,7 +102,7 @@ func (r *Recorder) set(pod podinfo.Pod) {
 	}
 	pod = pod.WithEarlier(earlier)
 	r.pods[key] = pod
-	if r.options.ReadsJobs && !known && len(pod.Owners) == 1 && pod.Owners[0].Kind == "Job" {
+	if _, canAsk := topWorkload(pod.Owners); canAsk && r.options.ReadsOwners && (!known || !slices.Equal(pod.Owners, earlier.Owners)) {
 		r.ownerless[key] = true
 	} else if reflect.DeepEqual(pod, earlier) {
 		return
@@ -173,17 +173,45 @@ func (r *Recorder) save() {
 	}
 }
 
-// askJobs finds the CronJob of a Job whose name does not tell it, as when it was started by hand or is a retry.
-func (r *Recorder) askJobs(ctx context.Context) {
+// topWorkload returns the kind of the topmost owner, if that is a workload which the agent may ask for its own owner.
+func topWorkload(owners []podinfo.Owner) (podinfo.Kind, bool) {
+	if len(owners) == 0 || len(owners) >= nodeapi.MaxOwners {
+		return podinfo.Kind{}, false
+	}
+	kind, ok := podinfo.KindNamed(owners[len(owners)-1].Kind)
+	return kind, ok && kind.Resource.Group != ""
+}
+
+// askOwners finds the owners that no name tells: the CronJob of a Job that was started by hand, or an operator's object.
+func (r *Recorder) askOwners(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // Records wait to be saved meanwhile.
 	defer cancel()
+	type workload struct {
+		namespace string
+		podinfo.Owner
+	}
+	answers := map[workload][]podinfo.Owner{}
 	for _, pod := range r.take(r.ownerless) {
-		owners, err := r.options.Watch.api.JobOwners(ctx, pod.Namespace, pod.Owners[0].Name)
-		if err != nil && !nodeapi.IsRefusal(err) {
-			r.putBack(r.ownerless, pod.Key())
+		owners := pod.Owners
+		for kind, ok := topWorkload(owners); ok; kind, ok = topWorkload(owners) {
+			top := workload{pod.Namespace, owners[len(owners)-1]}
+			above, asked := answers[top]
+			if !asked {
+				var err error
+				above, err = r.options.Watch.api.OwnersOf(ctx, pod.Namespace, kind, top.Name)
+				if err != nil && !nodeapi.IsRefusal(err) {
+					r.putBack(r.ownerless, pod.Key())
+					break
+				}
+				answers[top] = above
+			}
+			if len(above) == 0 {
+				break
+			}
+			owners = slices.Concat(owners, above)
 		}
-		if len(owners) > 0 {
-			r.setOwners(pod.Key(), slices.Concat(pod.Owners[:1], owners))
+		if len(owners) > len(pod.Owners) {
+			r.setOwners(pod.Key(), owners)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/cmd/internal/cli"
 	"github.com/sweepd/sweepd/cmd/internal/logs"
+	"github.com/sweepd/sweepd/logapi"
 )
 
 func logsCommand(cluster *cluster) *cobra.Command {
@@ -47,6 +49,9 @@ func logsCommand(cluster *cluster) *cobra.Command {
 		q, err := flags.Query(selection, time.Now())
 		if err != nil {
 			return cli.Usage(err)
+		}
+		q.Workload = func(ctx context.Context) (logapi.Workload, error) {
+			return api.Workload(ctx, selection, typeOf(selection, args))
 		}
 		return flags.Print(api, q)
 	}

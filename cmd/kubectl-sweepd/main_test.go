@@ -1,6 +1,12 @@
 package main
 
 import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -102,5 +108,29 @@ Nodes: 1 healthy, 1 with warnings, 2 with faults, 1 not checked
 `
 	if out.String() != want {
 		t.Errorf("got:\n%s", &out)
+	}
+}
+
+func TestAKubeconfigWithOIDCSendsItsToken(t *testing.T) {
+	claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp": %d}`, time.Now().Add(time.Hour).Unix()))
+	token := "e30." + claims + ".made-up"
+	var sent program.Buffer
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(&sent, r.Header.Get("Authorization"))
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer server.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "config")
+	program.Must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
+current-context: c
+clusters: [{name: c, cluster: {server: %[1]q, insecure-skip-tls-verify: true}}]
+contexts: [{name: c, context: {cluster: c, user: u}}]
+users: [{name: u, user: {auth-provider: {name: oidc, config: {client-id: cli, idp-issuer-url: %[1]q, id-token: %[2]q}}}}]
+`, server.URL, token), 0o600))
+	root := newCommand()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs([]string{"pods", "--kubeconfig", kubeconfig})
+	if err := root.Execute(); sent.String() != "Bearer "+token+"\n" {
+		t.Errorf("it sent %q: %v", &sent, err)
 	}
 }

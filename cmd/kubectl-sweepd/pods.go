@@ -70,18 +70,22 @@ func podRow(pod logapi.Pod) []string {
 	var containers []string
 	var restarts, files int
 	var bytes int64
+	ran := false
 	for _, container := range pod.Containers {
 		containers = append(containers, container.Name)
 		for _, run := range container.Runs {
 			files, bytes = files+run.Files, bytes+run.DiskBytes
 		}
 		if len(container.Runs) > 0 {
+			ran = true
 			restarts += container.Runs[len(container.Runs)-1].Attempt
 		}
 	}
 	kept := size(bytes)
-	if files == 0 {
+	if files == 0 && ran {
 		kept = "dropped"
+	} else if files == 0 {
+		kept = ""
 	}
 	return []string{
 		pod.Namespace, pod.Name, pod.Status(), owner, pod.Node, strconv.Itoa(restarts),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,8 +48,17 @@ func (s *scope) resolve(command *cobra.Command, args []string) (*client.Client, 
 	if err != nil {
 		return nil, selection, cli.Usage(err)
 	}
-	selection, err = api.Resolve(command.Context(), selection)
+	selection, err = api.Resolve(command.Context(), selection, typeOf(selection, args))
 	return api, selection, err
+}
+
+// typeOf returns the TYPE of a TYPE/NAME that names an owner.
+func typeOf(selection logapi.Selection, args []string) string {
+	if selection.Owner.Name == "" {
+		return ""
+	}
+	typed, _, _ := strings.Cut(args[0], "/")
+	return typed
 }
 
 // list finds the pods, has show print them, and then names the nodes that are missing.

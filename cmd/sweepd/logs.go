@@ -16,6 +16,7 @@ import (
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 	lognode "github.com/sweepd/sweepd/logapi/node"
+	"github.com/sweepd/sweepd/logstore/podinfo"
 )
 
 type logsFlags struct {
@@ -104,8 +105,9 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 		node.Records = lognode.CrashLoops{Records: records, Runtime: client}
 	}
 	err = f.lines.Print(node, q)
+	_, looksLikeType := podinfo.KindNamed(selection.Namespace)
 	switch _, notFound := errors.AsType[merge.NotFoundError](err); {
-	case notFound && f.namespace == "" && logs.IsKnownKind(selection.Namespace):
+	case notFound && f.namespace == "" && looksLikeType:
 		return fmt.Errorf("%w; for a TYPE/NAME, give its namespace with -n", err)
 	case notFound:
 		return fmt.Errorf("%w; it may be on another node, and `sweepd status` lists the pods of this one", err)

@@ -70,7 +70,7 @@ func TestLogsOnATerminal(t *testing.T) {
 	program.Must(t, command.Run())
 	program.Must(t, terminal.Close())
 	shown, _ := io.ReadAll(screen) // It ends with an error once the other side is closed.
-	const want = "m[pod/a/main]\x1b[0m \x1b[31mred" + `\x1b]0;title\x07` + "\x1b[0m\r\n"
+	const want = "m[pod/a/main]\x1b[0m \x1b[31mred\x1b[0m\r\n"
 	if got := string(shown); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -11,8 +11,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/sweepd/sweepd/logapi"
 )
@@ -20,7 +24,8 @@ import (
 // Client is a logapi.Source.
 type Client struct {
 	// Core reads Kubernetes' own objects, with the user's rights.
-	Core corev1client.CoreV1Interface
+	Core   corev1client.CoreV1Interface
+	mapper meta.RESTMapper
 	// nodeTimeout is how long the log API waits for a silent node.
 	nodeTimeout time.Duration
 }
@@ -31,7 +36,16 @@ func New(config *rest.Config, nodeTimeout time.Duration) (*Client, error) {
 	config.DisableCompression = true
 	config.QPS = -1 // Each container is a request, and the log API has limits of its own.
 	core, err := corev1client.NewForConfig(config)
-	return &Client{Core: core, nodeTimeout: nodeTimeout}, err
+	if err != nil {
+		return nil, err
+	}
+	types, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(types)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	return &Client{Core: core, mapper: mapper, nodeTimeout: nodeTimeout}, nil
 }
 
 // Find implements logapi.Source.
@@ -90,14 +104,20 @@ func (c *Client) stream(ctx context.Context, route logapi.Route, namespace strin
 	for name := range values {
 		request.Param(name, values.Get(name))
 	}
+	ctx, cancel := context.WithCancel(ctx)
 	body, err := request.Stream(ctx)
+	if err == nil {
+		// The log API gives up on a silent node first.
+		return watchedBody{ReadCloser: body, limit: 2*c.nodeTimeout + logapi.HeartbeatInterval, cancel: cancel}, nil
+	}
+	defer cancel()
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return nil, c.explain(ctx, refusal)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("the API server at %s: %w", request.URL().Host, failure.Err)
 	}
-	return body, err
+	return nil, err
 }
 
 // explain words a refusal of the API server's own. Without the log API, most users get Forbidden and not NotFound.

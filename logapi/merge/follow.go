@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -13,7 +12,11 @@ const maxJoined = 4 << 20
 
 // follow passes on a stream's lines as they come.
 func (r *reader) follow(ctx context.Context, s *stream) {
-	err := r.connectFollower(ctx, s)
+	s.persistent = true
+	var err error
+	if s.body == nil {
+		err = s.reconnect(ctx)
+	}
 	var joined record.Line
 	for err == nil || errors.Is(err, errCaughtUp) {
 		if err = s.next(ctx, r.flush); err != nil {
@@ -42,16 +45,10 @@ func (r *reader) emitJoined(s *stream, line *record.Line) {
 	line.Text = line.Text[:0]
 }
 
-// connectFollower connects a stream that is new, or whose node was busy or down, and waits for that as long as it takes.
-func (r *reader) connectFollower(ctx context.Context, s *stream) error {
-	for s.body == nil {
-		s.opened = nil
-		s.prefetch(ctx, r.connecting)
-		if <-s.opened; s.openErr == nil || !isTemporary(s.openErr) || ctx.Err() != nil {
-			return s.openErr
-		}
-		r.report.fault("%s: %v; trying again", s.onNode(), s.openErr)
-		pause.For(ctx, retryPause)
-	}
-	return nil
+func (r *reader) startFollower(ctx context.Context, s *stream) {
+	r.following.Add(1)
+	r.followers.Go(func() {
+		defer r.following.Add(-1)
+		r.follow(ctx, s)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sweepd/sweepd/logapi"
@@ -49,6 +50,8 @@ type reader struct {
 	stop       context.CancelCauseFunc
 	connecting chan struct{}
 	followers  sync.WaitGroup
+	// following counts the followers that have yet to end.
+	following atomic.Int64
 }
 
 // Read gives the query's lines to out, oldest first.
@@ -82,28 +85,47 @@ func (r *reader) run(ctx context.Context) error {
 	}
 	r.report.problems(found.Summary)
 	r.report.deletedNodes(found.Summary, r.Filter.Since)
-	targets, err := r.plan(found.Pods, r.report.say)
-	switch {
-	case len(targets) == 0 && r.discovers():
-		r.report.note("no %s has logs yet; waiting for one", r.Selection)
-	case err != nil:
-		return err
-	case len(targets) == 0:
-		return NotFound(r.Selection, found.Summary)
+	pods := r.choosePods(found.Pods, r.report.say)
+	targets, err := r.plan(pods, r.report.say)
+	discovery := r.newDiscovery(found, pods, targets)
+	if len(targets) == 0 {
+		if err := r.explainNoLogs(ctx, discovery, found.Summary, err); err != nil {
+			r.report.causes(r.causes(pods))
+			return err
+		}
 	}
 	if note := ArchiveNote(found.Summary, r.Filter.Since); note != "" && !r.namesPod() {
 		r.report.say(note)
 	}
 
-	known := newKnownRuns()
-	known.add(targets, found.Summary)
-	for _, s := range r.merge(ctx, r.streams(targets, r.Filter)) {
-		r.followers.Go(func() { r.follow(ctx, s) })
+	live := r.merge(ctx, r.streams(targets, r.Filter))
+	r.report.causes(r.causes(pods))
+	for _, s := range live {
+		r.startFollower(ctx, s)
 	}
 	if r.discovers() {
-		return r.discover(ctx, known)
+		discovery.run(ctx)
+	}
+	if r.namesJob() {
+		r.reportWorkload(ctx)
 	}
 	return nil
+}
+
+// explainNoLogs returns nil only if a follow is to wait for the first logs. planErr may be nil.
+func (r *reader) explainNoLogs(ctx context.Context, d *discovery, summary logapi.Summary, planErr error) error {
+	if _, isChoice := errors.AsType[ChoiceError](planErr); isChoice {
+		return planErr
+	}
+	r.reportWorkload(ctx)
+	switch {
+	case r.discovers() && (len(d.writingNodes()) > 0 || d.expectsPods(ctx)):
+		r.report.note("no %s has logs yet; waiting for one", r.Selection)
+		return nil
+	case planErr != nil:
+		return planErr
+	}
+	return NotFound(r.Selection, summary)
 }
 
 // streams returns those that may have lines, in the order of their starts.
@@ -117,7 +139,7 @@ func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 			r.reportLosses(t, lines, 0)
 			continue
 		}
-		s := &stream{target: t, source: r.source, report: r.report, request: logapi.Request{
+		s := &stream{target: t, source: r.source, report: r.report, slots: r.connecting, request: logapi.Request{
 			Namespace: t.pod.Namespace, Node: t.pod.Node, Pod: t.pod.Name, UID: t.pod.UID, Container: t.container,
 			FirstRun: slices.MinFunc(t.runs, byAttempt).Attempt, LastRun: slices.MaxFunc(t.runs, byAttempt).Attempt, Repeat: t.repeat,
 			Filter: lines, Follow: follow,
@@ -125,6 +147,9 @@ func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 		s.emit = r.report.container(Origin{
 			Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node,
 		})
+		s.long = longLines{filter: lines, tooLong: func() {
+			r.report.fault("%s: a line of more than 4 MiB was matched by its first 4 MiB only", s)
+		}}
 		s.line.Time = start
 		streams = append(streams, s)
 	}
@@ -161,9 +186,8 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 		if errors.Is(err, errCaughtUp) {
 			r.reportLosses(s.target, r.Filter, s.count)
 			live = append(live, s)
-		} else if r.Follow && s.request.Follow && s.count == 0 && !errors.Is(err, io.EOF) && isTemporary(err) {
-			r.report.fault("%s: %v; trying again", s.onNode(), err)
-			s.close()
+		} else if r.Follow && !errors.Is(err, io.EOF) && isTemporary(err) {
+			s.close() // Its follower tries again, and holds up no other stream.
 			live = append(live, s)
 		} else {
 			r.finish(ctx, s, err)
@@ -173,7 +197,7 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 	for ctx.Err() == nil && len(waiting)+len(active) > 0 {
 		if len(waiting) > 0 && (len(active) == 0 || !active[0].line.Time.Add(filter.Slack).Before(waiting[0].line.Time)) {
 			for _, s := range waiting[:min(lookAhead, len(waiting))] {
-				s.prefetch(ctx, r.connecting)
+				s.prefetch(ctx)
 			}
 			s := waiting[0]
 			if waiting = waiting[1:]; advance(s) {

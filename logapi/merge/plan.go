@@ -2,6 +2,8 @@ package merge
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,13 +28,32 @@ type Query struct {
 	Filter       filter.Filter
 	Follow       bool
 	IgnoreErrors bool
+	// Workload reads the pod or owner that the selection names. It is nil where there is no API server to ask.
+	Workload func(context.Context) (logapi.Workload, error)
 }
 
 // namesPod reports whether the query is about one pod, and so behaves as `kubectl logs POD`.
 func (q Query) namesPod() bool { return q.Selection.Pod != "" && q.Selection.Namespace != "" }
 
 // discovers reports whether following goes on to new runs and pods.
-func (q Query) discovers() bool { return q.Follow && !q.namesPod() && !q.Previous && q.Attempt == nil }
+func (q Query) discovers() bool { return q.Follow && !q.Previous && q.Attempt == nil }
+
+func (q Query) namesJob() bool { return strings.EqualFold(q.Selection.Owner.Kind, "Job") }
+
+// isOpenEnded reports whether any pod that is made later may match.
+func (q Query) isOpenEnded() bool { return q.Selection.Pod == "" && q.Selection.Owner.Name == "" }
+
+// wants reports whether the flags choose a container.
+func (q Query) wants(pod logapi.Pod, c logapi.Container) bool {
+	if q.AllContainers {
+		return !slices.Contains(q.ExcludeContainers, c.Name)
+	}
+	return c.Name == cmp.Or(q.Container, pod.DefaultContainer, c.Name)
+}
+
+func (q Query) mayWrite(pod logapi.Pod) bool {
+	return slices.ContainsFunc(pod.Containers, func(c logapi.Container) bool { return c.MayRun && q.wants(pod, c) })
+}
 
 // ChoiceError means that the query fits several things or none, and says what there is to choose from.
 type ChoiceError string
@@ -58,9 +79,13 @@ func (t target) onNode() string {
 	return t.String() + " on node " + t.pod.Node
 }
 
-// plan chooses among the pods that were found.
-func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
+// choosePods chooses among the pods that were found, and sorts them by age.
+func (q Query) choosePods(pods []logapi.Pod, note func(string)) []logapi.Pod {
+	found := len(pods)
 	pods = slices.DeleteFunc(pods, func(p logapi.Pod) bool { return !strings.HasPrefix(p.UID, q.UID) })
+	if found > 0 && len(pods) == 0 {
+		note(fmt.Sprintf("--uid %s matches none of the %d pods that were found", q.UID, found))
+	}
 	now := time.Now() // A pod with neither a record nor a line has only just started.
 	created := func(p logapi.Pod) time.Time { return cmp.Or(p.Created, p.Deleted, now) }
 	slices.SortFunc(pods, func(a, b logapi.Pod) int { return cmp.Or(created(a).Compare(created(b)), cmp.Compare(a.Name, b.Name)) })
@@ -72,7 +97,17 @@ func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
 		pods = pods[len(pods)-1:]
 		note(fmt.Sprintf("showing the newest pod named %s, %s; --uid chooses an earlier one: %s", pods[0].Name, pods[0].UID, clip.List(others)))
 	}
+	return pods
+}
 
+// plan chooses the pods' containers and runs.
+func (q Query) plan(pods []logapi.Pod, note func(string)) ([]target, error) {
+	for _, name := range q.ExcludeContainers {
+		isNamed := func(c logapi.Container) bool { return c.Name == name }
+		if len(pods) > 0 && !slices.ContainsFunc(pods, func(p logapi.Pod) bool { return slices.ContainsFunc(p.Containers, isNamed) }) {
+			note(fmt.Sprintf("--exclude-container %s matches no container", name))
+		}
+	}
 	var targets []target
 	var lastErr error
 	for i := range pods {
@@ -102,19 +137,26 @@ func (q Query) containersOf(pod logapi.Pod, note func(string)) ([]logapi.Contain
 	at := slices.Index(names, wanted)
 	switch {
 	case q.AllContainers || wanted == "" && (len(names) == 1 || !q.namesPod()):
-		isExcluded := func(c logapi.Container) bool { return slices.Contains(q.ExcludeContainers, c.Name) }
-		return slices.DeleteFunc(slices.Clone(pod.Containers), isExcluded), nil
+		chosen := slices.DeleteFunc(slices.Clone(pod.Containers), func(c logapi.Container) bool { return !q.wants(pod, c) })
+		if len(chosen) == 0 && len(names) > 0 {
+			return nil, ChoiceError(fmt.Sprintf("--exclude-container leaves none of the containers of pod %s: %s", pod.Name, clip.List(names)))
+		}
+		return chosen, nil
 	case wanted == "":
 		return nil, ChoiceError(fmt.Sprintf("pod %s has several containers; choose one with -c: %s", pod.Name, clip.List(names)))
 	case at < 0:
 		return nil, ChoiceError(fmt.Sprintf("pod %s has no container %s; choose one with -c: %s", pod.Name, wanted, clip.List(names)))
 	case q.Container == "" && len(pod.Containers[at].Runs) == 0 && len(started) > 0:
-		// A failed init container is why the pod has no other logs.
-		message := fmt.Sprintf("the container %s of pod %s has not started; -c or --all-containers shows: %s", wanted, pod.Name, clip.List(started))
+		message := fmt.Sprintf("the container %s of pod %s has not started", wanted, pod.Name)
+		if failed := failedContainers(pod); len(failed) > 0 {
+			note(fmt.Sprintf("%s; showing %s, which failed", message, failed[len(failed)-1].Name))
+			return failed[len(failed)-1:], nil
+		}
+		message += "; -c or --all-containers shows: " + clip.List(started)
 		if !q.namesPod() {
 			note(message)
 		}
-		return nil, ChoiceError(message)
+		return nil, errors.New(message)
 	case q.Container == "" && len(names) > 1:
 		note(fmt.Sprintf("Defaulted container %q out of: %s", wanted, clip.List(names)))
 	}

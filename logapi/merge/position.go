@@ -12,7 +12,9 @@ import (
 type position struct {
 	// first is the time of the first line, and last that of the newest.
 	first, last time.Time
-	streams     [record.Streams]struct {
+	// awaitsRepeat is set until a new connection brings a line, if an earlier one has.
+	awaitsRepeat bool
+	streams      [record.Streams]struct {
 		at time.Time
 		// count is how many lines of that time were printed.
 		count int
@@ -28,16 +30,18 @@ func (p *position) startNoLaterThan(at time.Time) {
 	}
 }
 
-// admit reports whether a line is new, and takes note of it.
-func (p *position) admit(line record.Line) bool {
+// admit takes note of a line. afterGap means that a new connection has brought none of the lines that it should have repeated.
+func (p *position) admit(line record.Line) (isNew, afterGap bool) {
+	afterGap = p.awaitsRepeat && line.Time.After(p.last)
+	p.awaitsRepeat = false
 	s := &p.streams[line.Stream]
 	if s.replaying {
 		if line.Time.Before(s.at) {
-			return false
+			return false, false
 		}
 		if line.Time.Equal(s.at) && s.repeats > 0 {
 			s.repeats--
-			return false
+			return false, false
 		}
 		s.replaying = false
 	}
@@ -47,7 +51,7 @@ func (p *position) admit(line record.Line) bool {
 	s.count++
 	p.startNoLaterThan(line.Time)
 	p.last = line.Time
-	return true
+	return true, afterGap
 }
 
 // resume returns the time from which to ask again, and false if nothing was printed yet.
@@ -58,6 +62,7 @@ func (p *position) resume() (since time.Time, known bool) {
 			s.at = p.first
 		}
 		s.replaying, s.repeats = true, s.count
+		p.awaitsRepeat = p.awaitsRepeat || s.count > 0
 	}
 	return p.last.Add(-filter.Slack), !p.first.IsZero()
 }

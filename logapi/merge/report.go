@@ -56,6 +56,12 @@ func (r *report) fault(format string, args ...any) {
 	r.incomplete = true
 }
 
+func (r *report) causes(messages []string) {
+	for _, message := range messages {
+		r.say(message)
+	}
+}
+
 func (r *report) problems(summary logapi.Summary) {
 	for _, message := range DescribeProblems(summary.Problems) {
 		r.fault("%s", message)

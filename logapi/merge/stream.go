@@ -13,7 +13,11 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-const retryPause = time.Second
+const (
+	retryPause = time.Second
+	// quietTries is how often a broken stream connects before it says so, or gives up. Another replica of the log API takes over by then.
+	quietTries = 5
+)
 
 // errCaughtUp means that a followed stream has given all its old lines.
 var errCaughtUp = errors.New("caught up")
@@ -25,6 +29,8 @@ type stream struct {
 	request logapi.Request
 	emit    func(record.Line)
 	report  *report
+	// slots bounds how many streams connect at once.
+	slots chan struct{}
 
 	// line is the line that next has read. Before the first, its time is the earliest that a line can have.
 	line record.Line
@@ -35,29 +41,34 @@ type stream struct {
 	frames  *logapi.Decoder
 
 	position position
-	// advanced is set if this connection has brought a line.
-	advanced bool
-	caughtUp bool
-	count    int
+	long     longLines
+	// persistent is set once it is on its own, and may try to connect for as long as it takes.
+	persistent bool
+	// advanced is set if this connection has brought a line, and ended if it has brought its last frame.
+	advanced, ended bool
+	connectedAt     time.Time
+	caughtUp        bool
+	count           int
 }
 
-// prefetch starts to connect. slots bounds how many streams do so at once.
-func (s *stream) prefetch(ctx context.Context, slots chan struct{}) {
+// prefetch starts to connect.
+func (s *stream) prefetch(ctx context.Context) {
 	if s.opened != nil {
 		return
 	}
 	s.opened = make(chan struct{})
 	go func() {
 		defer close(s.opened)
-		slots <- struct{}{}
-		defer func() { <-slots }()
 		s.openErr = s.connect(ctx)
 	}()
 }
 
 func (s *stream) connect(ctx context.Context) (err error) {
+	s.slots <- struct{}{}
+	defer func() { <-s.slots }()
+	s.advanced, s.connectedAt = false, time.Now()
 	if s.body, err = s.source.Read(ctx, s.request); err == nil {
-		s.frames, s.advanced = logapi.NewDecoder(s.body), false
+		s.frames = logapi.NewDecoder(s.body)
 	}
 	return err
 }
@@ -74,28 +85,28 @@ func (s *stream) close() {
 
 // next reads a line. It calls beforeWait if that may take a while. It returns io.EOF at the end.
 func (s *stream) next(ctx context.Context, beforeWait func()) error {
-	if s.count == 0 {
+	if s.count == 0 && !s.persistent {
 		beforeWait()
 		if <-s.opened; s.openErr != nil {
 			return s.openErr
 		}
 	}
-	for {
+	for !s.ended {
 		if !s.frames.Ready() {
 			beforeWait()
 		}
 		frame, err := s.frames.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return io.EOF
+			s.ended = true
+		case err != nil && !s.advanced && !s.persistent:
+			return err
 		case err != nil:
-			if err := s.reconnect(ctx, err); err != nil {
+			if err := s.reconnect(ctx); err != nil {
 				return err
 			}
 		case frame.Kind == logapi.KindLine:
-			if s.line = frame.Line(); s.position.admit(s.line) {
-				s.advanced = true
-				s.count++
+			if s.take(frame.Line()) {
 				return nil
 			}
 		case frame.Kind == logapi.KindGap:
@@ -110,32 +121,63 @@ func (s *stream) next(ctx context.Context, beforeWait func()) error {
 			return errCaughtUp
 		}
 	}
+	if line, ok := s.long.unfinished(); ok {
+		s.line = line
+		return nil
+	}
+	return io.EOF
 }
 
-// reconnect goes on from the last line, after the connection broke. Only a follow keeps trying.
-func (s *stream) reconnect(ctx context.Context, cause error) error {
-	s.close()
-	if ctx.Err() != nil || !s.advanced && !s.caughtUp {
-		return cause
+// take reports whether a line is to be passed on, and then makes it the current one.
+func (s *stream) take(line record.Line) (wanted bool) {
+	isNew, afterGap := s.position.admit(line)
+	if !isNew {
+		return false
 	}
+	// The last match of a pattern, or the last line of a quiet container, may have aged out with no harm done.
+	if afterGap && !s.request.HasPatterns() && line.Time.Before(s.connectedAt) {
+		s.report.fault("%s: pruning outran the reader while the connection was down, so lines before %s may be missing", s, stamp(line.Time))
+	}
+	s.advanced = true
+	if line, wanted = s.long.add(line); wanted {
+		s.line = line
+		s.count++
+	}
+	return wanted
+}
+
+// reconnect goes on from the last line, if there was one.
+func (s *stream) reconnect(ctx context.Context) error {
+	s.close()
 	if since, known := s.position.resume(); known {
 		s.request.Tail = -1
 		if since.After(s.request.Since) {
-			s.request.Since = since
+			s.request.Since, s.request.Resume = since, true
 		}
 	}
-	for said := false; ; said = true {
-		if s.caughtUp && !pause.For(ctx, retryPause) {
-			return ctx.Err()
+	var err error
+	for try := 1; ; try++ {
+		if !s.advanced {
+			pause.For(ctx, retryPause-time.Since(s.connectedAt))
 		}
-		err := s.connect(ctx)
-		if err == nil || !s.caughtUp || !isTemporary(err) || ctx.Err() != nil {
+		if ctx.Err() != nil {
+			break
+		}
+		failure := s.connect(ctx)
+		if ctx.Err() != nil && failure != nil {
+			break
+		}
+		if err = failure; err == nil || !isTemporary(err) || try == quietTries && !s.persistent {
 			return err
 		}
-		if !said {
-			s.report.note("%s: %v; trying again", s, err)
+		if try >= quietTries || logapi.CodeOf(err) == http.StatusTooManyRequests {
+			s.report.note("%s: %v; trying again", s.onNode(), err)
 		}
 	}
+	if err != nil {
+		s.report.fault("%s: %v", s.onNode(), err) // The read ends without this container's last lines.
+	}
+	return ctx.Err()
 }
 
 // isTemporary reports whether asking again may help.

@@ -29,7 +29,7 @@ func (t target) losses(lines filter.Filter) (messages []string) {
 	for _, run := range t.runs {
 		began := cmp.Or(run.Started, t.pod.Created)
 		if run.Files == 0 {
-			if run.ExitCode != nil && lines.Overlaps(began, run.Finished) {
+			if run.ExitCode != nil && !failedToStart(run) && lines.Overlaps(began, run.Finished) {
 				goneRuns = append(goneRuns, fmt.Sprint(run.Attempt))
 			}
 			continue

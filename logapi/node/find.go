@@ -115,6 +115,7 @@ func (n Node) describe(key podinfo.Key, matches func(podinfo.Pod) bool, rates ma
 	pod := &logapi.Pod{
 		Namespace: key.Namespace, Name: key.Name, UID: key.UID, Node: n.Name,
 		Created: info.Created, Deleted: info.Deleted, Labels: info.Labels, Owners: info.Owners, DefaultContainer: info.DefaultContainer,
+		Cause: info.Cause,
 	}
 	names, failures := n.containerNames(cri.Pod(key), info)
 	var all []history.Stock
@@ -125,14 +126,15 @@ func (n Node) describe(key podinfo.Key, matches func(podinfo.Pod) bool, rates ma
 		recorded := info.Container(name)
 		pod.Containers = append(pod.Containers, logapi.Container{
 			Name: name, Waiting: recorded.Waiting, BytesPerSecond: rates[id].BytesPerSecond, Loud: rates[id].Loud,
-			Runs: runsOf(recorded, stocks),
+			MayRun: recorded.MayRun && info.Deleted.IsZero(), Cause: recorded.Cause, Runs: runsOf(recorded, stocks),
 		})
 	}
 	completeFromFiles(pod, all)
 
-	ran := slices.ContainsFunc(pod.Containers, func(c logapi.Container) bool { return len(c.Runs) > 0 })
+	hasNews := func(c logapi.Container) bool { return len(c.Runs) > 0 || c.MayRun || c.Cause != "" }
+	known := pod.Cause != "" || slices.ContainsFunc(pod.Containers, hasNews)
 	expired := !pod.Deleted.IsZero() && time.Since(pod.Deleted) > n.ArchiveTTL
-	if len(all) == 0 && (!ran || expired) {
+	if len(all) == 0 && (!known || expired) {
 		pod = nil
 	}
 	return pod, errors.Join(recordErr, failures)

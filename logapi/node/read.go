@@ -39,7 +39,7 @@ func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error
 	if err == nil && len(runs) == 0 {
 		err = logapi.Errorf(http.StatusNotFound, "the node no longer has these logs")
 	}
-	options := history.Options{Filter: request.Filter, Limits: n.Limits, Follow: request.Follow, Exited: n.Exited}
+	options := history.Options{Filter: request.Filter, Limits: n.Limits, Resume: request.Resume, Follow: request.Follow, Exited: n.Exited}
 	return &Reading{runs: runs, options: options}, err
 }
 

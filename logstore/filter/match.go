@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+
+	"github.com/sweepd/sweepd/logstore/record"
 )
 
 // The work for each byte of a log grows with the compiled size of the patterns, and a node does that work.
@@ -24,6 +26,8 @@ type Matcher struct {
 	include, exclude []pattern
 	// folded is scratch space for a line in lower case.
 	folded []byte
+	// shown is scratch space for a line without its terminal codes.
+	shown []byte
 }
 
 type pattern struct {
@@ -89,8 +93,12 @@ func sizeOf(tree *syntax.Regexp) int {
 	return size
 }
 
-// Match reports whether the line is wanted.
+// Match reports whether the line is wanted. It goes by the text that a terminal shows.
 func (m *Matcher) Match(line []byte) bool {
+	if record.HasTerminalCodes(line) {
+		m.shown = record.AppendShown(m.shown[:0], line, false)
+		line = m.shown
+	}
 	wanted := (len(m.include) == 0 || m.matchesOne(m.include, line)) && !m.matchesOne(m.exclude, line)
 	return wanted && !m.stopped
 }

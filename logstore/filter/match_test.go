@@ -46,3 +46,14 @@ func TestCostlyPatternsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestPatternsMatchTheTextThatATerminalShows(t *testing.T) {
+	const line = "\x1b[2K\x1b[1;31mERROR\x1b(B\x1b[m: \x1b]8;;https://example.com\x1b\\disk\x1b]8;;\x1b\\ full\r"
+	for pattern, want := range map[string]bool{"^ERROR: disk full$": true, "(?i)error: DISK": true, "31": false, "example": false} {
+		including, _ := Filter{Include: []string{pattern}}.Matcher()
+		excluding, _ := Filter{Exclude: []string{pattern}}.Matcher()
+		if including.Match([]byte(line)) != want || excluding.Match([]byte(line)) == want {
+			t.Errorf("%s: want %t", pattern, want)
+		}
+	}
+}

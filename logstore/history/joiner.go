@@ -7,13 +7,15 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-// maxHeld bounds memory, unless Limits do. A longer line is passed on and matched in pieces, and the other stream may then break it.
+// maxHeld bounds memory, unless Limits do. A longer line is passed on in pieces, and the other stream may then break it.
+// That happens whether it matches or not, since only the whole line can tell. The pieces are matched just to count a tail.
 const maxHeld = 4 << 20
 
 // joiner joins each stream's records into lines, and passes on those that are wanted.
 type joiner struct {
 	emit   func(record.Line)
 	window filter.Filter
+	resume bool
 	// match is nil if any text is wanted.
 	match   func([]byte) bool
 	maxHeld int
@@ -21,8 +23,9 @@ type joiner struct {
 	// skip is how many more lines to pass over: of the wanted ones if skipsWanted is set, and otherwise of all.
 	skip        int
 	skipsWanted bool
-	printed     int
-	lines       [record.Streams]line
+	// wanted counts the lines that have passed the filter.
+	wanted int
+	lines  [record.Streams]line
 }
 
 type line struct {
@@ -56,7 +59,8 @@ func (j *joiner) add(r record.Record) {
 func (j *joiner) begin(l *line, r record.Record) {
 	at, err := r.Time()
 	l.begun, l.at = true, at
-	l.unwanted = err == nil && !j.window.Contains(at)
+	mayHaveEndedSince := j.resume && r.Partial && at.Before(j.window.Since)
+	l.unwanted = err == nil && !j.window.Contains(at) && !mayHaveEndedSince
 }
 
 // complete returns what is held of a line with more of it, and whether the line is wanted.
@@ -71,8 +75,8 @@ func (j *joiner) complete(l *line, more []byte) (text []byte, wanted bool) {
 
 func (j *joiner) addPiece(stream record.Stream, more []byte) {
 	l := &j.lines[stream]
-	text, wanted := j.complete(l, more)
-	if l.cut = l.cut || j.skip > 0; wanted && !l.cut {
+	text, _ := j.complete(l, more)
+	if l.cut = l.cut || j.skip > 0; !l.unwanted && !l.cut {
 		j.emit(record.Line{Time: l.at, Stream: stream, Partial: true, Text: text})
 		l.open = true
 	}
@@ -81,9 +85,11 @@ func (j *joiner) addPiece(stream record.Stream, more []byte) {
 func (j *joiner) end(stream record.Stream, more []byte, unfinished bool) {
 	l := &j.lines[stream]
 	text, wanted := j.complete(l, more)
-	if !j.passOver(wanted) && wanted && !l.cut {
+	if !j.passOver(wanted) && (wanted || l.open) && !l.cut {
 		j.emit(record.Line{Time: l.at, Stream: stream, Partial: unfinished, Text: text})
-		j.printed++
+	}
+	if wanted {
+		j.wanted++
 	}
 	*l = line{held: l.held}
 }

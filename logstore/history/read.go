@@ -37,6 +37,8 @@ type Output interface {
 type Options struct {
 	filter.Filter
 	Limits Limits
+	// Resume also gives the lines of several records that began before Since, for a reader that knows which it has.
+	Resume bool
 	// Follow goes on in the last run until Exited, which is asked now and then, returns true.
 	Follow bool
 	Exited func(context.Context, Run) bool
@@ -75,7 +77,7 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 		return err
 	}
 	r := &reader{Options: options, out: out, turn: options.Limits.newTurn(ctx), scanner: newScanner()}
-	r.joiner = joiner{emit: out.Add, window: r.Filter, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
+	r.joiner = joiner{emit: out.Add, window: r.Filter, resume: r.Resume, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
 	if matcher != nil {
 		r.joiner.match = r.turn.match(matcher, out)
 	}

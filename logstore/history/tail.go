@@ -112,7 +112,7 @@ func (r *reader) countWanted(ctx context.Context, stretches []*Stretch) {
 	if !follow {
 		counter.finish()
 	}
-	r.joiner.skip, r.joiner.skipsWanted = max(counter.printed-r.Tail, 0), true
+	r.joiner.skip, r.joiner.skipsWanted = max(counter.wanted-r.Tail, 0), true
 }
 
 // count gives a segment's records to a counter, and identifies its first lines if it is a file. Printing will report what fails.

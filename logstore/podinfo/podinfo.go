@@ -28,6 +28,8 @@ type Pod struct {
 	// DefaultContainer is the one that `kubectl logs` chooses.
 	DefaultContainer string      `json:"defaultContainer,omitempty"`
 	Containers       []Container `json:"containers"`
+	// Cause is why the kubelet refused or evicted it, if it did.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Owner is a controller, such as a Job.
@@ -41,6 +43,10 @@ type Container struct {
 	Name string `json:"name"`
 	// Waiting is set while it waits to start, or to restart.
 	Waiting bool `json:"waiting,omitempty"`
+	// MayRun is set until it has exited for good. It is not stored, since a file may outlive that.
+	MayRun bool `json:"-"`
+	// Cause is why it could not start, if it could not.
+	Cause string `json:"cause,omitempty"`
 	// Runs are sorted by attempt.
 	Runs []Run `json:"runs,omitempty"`
 }
@@ -81,6 +87,9 @@ func (p Pod) WithEarlier(earlier Pod) Pod {
 	p.Containers = slices.Clone(p.Containers)
 	for i := range p.Containers {
 		container := &p.Containers[i]
+		if container.Cause == "" && len(container.Runs) == 0 {
+			container.Cause = earlier.Container(container.Name).Cause // The status of a pod that is being deleted no longer has it.
+		}
 		container.Runs = mergeRuns(container.Runs, earlier.Container(container.Name).Runs)
 	}
 	return p

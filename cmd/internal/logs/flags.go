@@ -57,7 +57,7 @@ func AddFlags(command *cobra.Command) *Flags {
 	flags.StringArrayVarP(&q.Filter.Include, "include", "i", nil, "the same as --grep `REGEXP`")
 	flags.StringArrayVarP(&q.Filter.Exclude, "exclude", "e", nil, "leave out lines that match `REGEXP`; may be repeated")
 	flags.IntVar(&q.Filter.Tail, "tail", -1, "print only the last `N` of each container's lines that pass the filters; -1 is all")
-	flags.BoolVarP(&q.Follow, "follow", "f", false, "go on printing: a POD until its container exits, TYPE/NAME and -l through restarts and new pods")
+	flags.BoolVarP(&q.Follow, "follow", "f", false, "go on printing, through restarts and new pods, until the chosen pods can write no more")
 
 	flags.BoolVarP(&f.format.Timestamps, "timestamps", "t", false, "start each line with its time")
 	flags.BoolVar(&f.format.Prefix, "prefix", false, "start each line with its pod and container (the default for several)")

@@ -1,11 +1,9 @@
 package logs
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"time"
 
@@ -18,8 +16,8 @@ const (
 	// timestampLayout is that of `kubectl logs --timestamps`.
 	timestampLayout = "2006-01-02T15:04:05.000000000Z07:00"
 	bufferSize      = 64 << 10
-	// maxJSONLine bounds memory. A longer line becomes several objects.
-	maxJSONLine = 4 << 20
+	// maxHeldLine bounds memory. A longer line becomes several objects, or several lines on a terminal.
+	maxHeldLine = 4 << 20
 )
 
 // errLimitReached means that format.LimitBytes have been printed.
@@ -32,7 +30,7 @@ type format struct {
 	Prefix, PrefixNamespace bool
 	// Colour gives each pod's prefix a colour.
 	Colour bool
-	// Terminal escapes control codes.
+	// Terminal leaves out or escapes control codes.
 	Terminal bool
 	// LimitBytes is zero for no limit.
 	LimitBytes int64
@@ -54,9 +52,12 @@ type printer struct {
 	buffer  []byte
 	written int64
 	err     error
+	colours map[string]int
+	// shown is scratch space.
+	shown []byte
 
 	// open is the container whose line has been printed in part, if any, and begun is that line.
-	// Only for JSON does it hold the text so far.
+	// Only for JSON and a terminal does it hold the text so far.
 	open  *container
 	begun record.Line
 }
@@ -65,7 +66,7 @@ func newPrinter(out io.Writer, note func(string), format format) *printer {
 	if format.JSON && format.Terminal {
 		out = clip.Terminal(out) // JSON leaves DEL and the control codes above ASCII as they are.
 	}
-	return &printer{format: format, note: note, out: out}
+	return &printer{format: format, note: note, out: out, colours: map[string]int{}}
 }
 
 // container prints the lines of one origin.
@@ -87,12 +88,20 @@ func (p *printer) Container(origin merge.Origin) func(record.Line) {
 	}
 	name = "[" + clip.Line(name) + "]"
 	if p.format.Colour {
-		colours := []int{32, 33, 34, 35, 36, 92, 93, 94, 95, 96} // Red would read as an error.
-		colour := colours[crc32.ChecksumIEEE([]byte(origin.Pod))%uint32(len(colours))]
-		name = fmt.Sprintf("\x1b[%dm%s%s", colour, name, resetColour)
+		name = fmt.Sprintf("\x1b[%dm%s%s", p.colourOf(origin), name, resetColour)
 	}
 	c.prefix = []byte(name + " ")
 	return c.add
+}
+
+// colourOf gives the pods the colours in turn, so that any ten that came one after another differ.
+func (p *printer) colourOf(origin merge.Origin) int {
+	colours := []int{32, 33, 34, 35, 36, 92, 93, 94, 95, 96} // Red would read as an error.
+	pod := origin.Namespace + "/" + origin.Pod
+	if p.colours[pod] == 0 {
+		p.colours[pod] = colours[len(p.colours)%len(colours)]
+	}
+	return p.colours[pod]
 }
 
 // add prints a line. Flush reports errors.
@@ -104,17 +113,12 @@ func (c *container) add(line record.Line) {
 	if p.open == nil {
 		c.beginLine(line)
 	}
-	switch {
-	case p.format.JSON:
+	if p.format.JSON || p.format.Terminal {
 		p.begun.Text = append(p.begun.Text, line.Text...)
-	case p.format.Terminal && !line.Partial:
-		p.buffer = appendEscaped(p.buffer, bytes.TrimSuffix(line.Text, []byte("\r")))
-	case p.format.Terminal:
-		p.buffer = appendEscaped(p.buffer, line.Text)
-	default:
+	} else {
 		p.buffer = append(p.buffer, line.Text...)
 	}
-	if !line.Partial || len(p.begun.Text) >= maxJSONLine {
+	if !line.Partial || len(p.begun.Text) >= maxHeldLine {
 		p.endLine(line.Partial)
 	}
 	if len(p.buffer) >= bufferSize {
@@ -140,6 +144,9 @@ func (p *printer) endLine(partial bool) {
 			Time: p.begun.Time, Origin: p.open.origin, Stream: p.begun.Stream.String(), Message: string(p.begun.Text), Partial: partial,
 		})
 		p.buffer = append(p.buffer, encoded...)
+	} else if p.format.Terminal {
+		p.shown = record.AppendShown(p.shown[:0], p.begun.Text, true)
+		p.buffer = appendEscaped(p.buffer, p.shown)
 	}
 	p.buffer = append(p.buffer, '\n')
 	p.open, p.begun.Text = nil, p.begun.Text[:0]
@@ -170,9 +177,9 @@ func (p *printer) Flush() error {
 	return p.err
 }
 
-// close prints what is left. In plain text, a line that its container never finished gets no newline, as in kubectl.
+// close prints what is left. In plain text to a pipe or a file, a line that its container never finished gets no newline, as in kubectl.
 func (p *printer) close() error {
-	if p.open != nil && (p.format.JSON || p.format.Prefix) {
+	if p.open != nil && (p.format.JSON || p.format.Prefix || p.format.Terminal) {
 		p.endLine(true)
 	}
 	return p.Flush()

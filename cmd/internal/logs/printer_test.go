@@ -3,6 +3,7 @@ package logs
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -27,14 +28,19 @@ func printLines(options format, lines ...record.Line) (string, error) {
 
 func TestATerminalGetsColoursAndNoOtherControlCode(t *testing.T) {
 	for text, want := range map[string]string{
-		"plain\tgrüß 日本":             "plain\tgrüß 日本",
-		"\x1b[1;31mred":              "\x1b[1;31mred\x1b[0m",
-		"\x1b]0;title\x07":           `\x1b]0;title\x07`,
-		"\x1b[2J\x1b[H":              `\x1b[2J\x1b[H`,
-		"\x1b[>4;2m":                 `\x1b[>4;2m`,
-		"fake\rreal\b\x00\x7f":       `fake\x0dreal\x08\x00\x7f`,
-		"from Windows\r":             "from Windows",
-		"\u009b2J \x9b2J \u202eevil": `\u009b2J \x9b2J \u202eevil`,
+		"plain\tgrüß 日本":                                    "plain\tgrüß 日本",
+		"\x1b[1;31mred":                                     "\x1b[1;31mred\x1b[0m",
+		"\x1b]0;title\x07text":                              "text",
+		"\x1b[2J\x1b[Hcleared\x1b[K":                        "cleared",
+		"\x1b[?25l\x1b[>4;2m\x1b7\x1b=modes\a":              "modes",
+		"\x1b[1mbold\x1b(B\x1b[m\x0f":                       "\x1b[1mbold\x1b[m\x1b[0m",
+		"\x1b]8;;https://a.example\x1b\\link\x1b]8;;\x1b\\": "link",
+		"\r10%\r\x1b[K50%\x1b[1G100%\r":                     "10% 50% 100%",
+		"\b\bspin |\b/\b-\bé\bdone":                         "spin done",
+		"\x1b]0;never ends":                                 `\x1b]0;never ends`,
+		"\x1b\a[2J\x00\x7f":                                 `\x1b[2J\x00\x7f`,
+		"from Windows\r":                                    "from Windows",
+		"\u009b2J \x9b2J \u202eevil":                        `\u009b2J \x9b2J \u202eevil`,
 	} {
 		line := record.Line{Text: []byte(text)}
 		if got, _ := printLines(format{Terminal: true}, line); got != want+"\n" {
@@ -49,8 +55,8 @@ func TestATerminalGetsColoursAndNoOtherControlCode(t *testing.T) {
 			t.Errorf("%q: JSON %q, %v", text, got, err)
 		}
 	}
-	pieces := []record.Line{{Text: []byte("\x1b"), Partial: true}, {Text: []byte("[2J")}}
-	if got, _ := printLines(format{Terminal: true}, pieces...); got != `\x1b[2J`+"\n" {
+	pieces := []record.Line{{Text: []byte("\x1b"), Partial: true}, {Text: []byte("[2Jtext")}}
+	if got, _ := printLines(format{Terminal: true}, pieces...); got != "text\n" {
 		t.Errorf("a code across two pieces: %q", got)
 	}
 }
@@ -75,5 +81,26 @@ func TestFormats(t *testing.T) {
 	}
 	if got, _ := printLines(format{Prefix: true, Colour: true}, lines[1]); !strings.HasPrefix(got, "\x1b[") || !strings.HasSuffix(got, "m[pod/web/app]\x1b[0m ng\n") {
 		t.Errorf("in colour: %q", got)
+	}
+}
+
+func TestTenPodsHaveTenColours(t *testing.T) {
+	var out strings.Builder
+	p := newPrinter(&out, nil, format{Prefix: true, Colour: true})
+	for _, container := range []string{"app", "proxy"} {
+		for i := range 10 {
+			p.Container(merge.Origin{Pod: fmt.Sprint("web-", i), Container: container})(record.Line{})
+		}
+	}
+	if err := p.close(); err != nil {
+		t.Fatal(err)
+	}
+	colours, prefixes := map[string]bool{}, map[string]bool{}
+	for line := range strings.Lines(out.String()) {
+		colours[line[:strings.IndexByte(line, 'm')]] = true
+		prefixes[line[:strings.LastIndexByte(line, '/')]] = true
+	}
+	if len(colours) != 10 || len(prefixes) != 10 {
+		t.Errorf("got %q", &out)
 	}
 }

@@ -12,26 +12,14 @@ import (
 
 const kindPod = "pod"
 
-// shortNames are kubectl's.
-var shortNames = map[string]string{
-	kindPod: "po", logapi.KindService: "svc", "deployment": "deploy", "replicaset": "rs", "statefulset": "sts",
-	"daemonset": "ds", "job": "job", "cronjob": "cj", "replicationcontroller": "rc",
-}
-
-// KindOf takes kubectl's spellings of a type, such as deploy, Deployment and deployments.apps.
-// It leaves any other as it is, for the kinds of operators.
+// KindOf returns the kind of one of Kubernetes' own types. It leaves the name of any other as it is.
 func KindOf(typed string) string {
-	typed, _, _ = strings.Cut(strings.ToLower(typed), ".")
-	for kind, short := range shortNames {
-		if typed == short || typed == kind+"s" {
-			return kind
-		}
+	if kind, ok := podinfo.KindNamed(typed); ok {
+		typed = kind.Name
 	}
-	return typed
+	name, _, _ := strings.Cut(strings.ToLower(typed), ".")
+	return name
 }
-
-// IsKnownKind reports whether typed is one of Kubernetes' own types that have pods.
-func IsKnownKind(typed string) bool { return shortNames[KindOf(typed)] != "" }
 
 // WithTarget narrows a selection to POD or TYPE/NAME.
 func WithTarget(selection logapi.Selection, target string) (logapi.Selection, error) {

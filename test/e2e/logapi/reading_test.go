@@ -32,6 +32,7 @@ func testDeletedJob(t *testing.T) {
 	u.kubectl("create", "job", "manual", "--from=cronjob/report")
 	u.kubectl("wait", "job/nightly", "--for=condition=Failed", "--timeout="+patience.String())
 	u.await("by hand", "logs cj/report")
+	wantMatch(t, u.prints("no disk\n", "logs job/nightly -f --tail 1 -o raw").stderr, "nightly: BackoffLimitExceeded")
 	u.kubectl("delete", "jobs,cronjobs", "--all", "--cascade=foreground")
 	awaitRemoved(t, u.namespace)
 
@@ -155,13 +156,13 @@ func testContainersAndRuns(t *testing.T) {
 	wantMatch(t, u.await("Running", "pods trio").stdout, `trio +Running +- +node-a +1 +\S+ +7 +Error `)
 
 	r := u.prints(u.kubectl("logs", "trio"), "logs trio")
-	wantMatch(t, r.stderr, `Defaulted container "app" out of: setup, app, proxy`)
+	wantMatch(t, r.stderr, `Defaulted container "app" out of: setup, proxy, app`)
 	u.prints(u.kubectl("logs", "trio", "--previous"), "logs po/trio -p")
 	u.prints("first\nsecond\n", "logs trio --all-runs")
 	u.prints("proxying\n", "logs trio proxy")
 	u.prints("[pod/trio/setup] prepared\n[pod/trio/app] second\n", "logs trio -E proxy")
 	u.prints("sec", "logs trio --limit-bytes 3")
-	u.fails(2, "pod trio has no container db; choose one with -c: setup, app, proxy", "logs trio -c db")
+	u.fails(2, "pod trio has no container db; choose one with -c: setup, proxy, app", "logs trio -c db")
 	u.fails(2, "-s is --server, as in kubectl; write --since 1h", "logs trio -s 1h")
 
 	onNode := []string{"exec", firstAgent(t).Name, "--namespace=sweepd", "--", "sweepd", "logs"}

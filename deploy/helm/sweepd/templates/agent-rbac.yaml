@@ -25,9 +25,10 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}
   {{- if (.Values.logAPI).enabled }}
-  # For the log API's certificate, and for the CronJob of a Job that was started by hand.
+  # For the log API's certificate, and for the owners of a pod's workload.
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1alpha1.logs.sweepd.io], verbs: [get]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
