@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
@@ -39,6 +40,7 @@ var (
 
 	nodeDesc      = prometheus.NewDesc("sweepd_node_log_bytes", "Bytes that the logs of all known containers and the archive take on disk.", nil, nil)
 	archiveDesc   = prometheus.NewDesc("sweepd_archive_bytes", "Bytes that only the archive holds.", nil, nil)
+	lagDesc       = prometheus.NewDesc("sweepd_reader_lag_bytes", "Bytes of logs that a reader has yet to read, those that it is owed included.", []string{"reader"}, nil)
 	budgetDesc    = prometheus.NewDesc("sweepd_node_budget_met", "0 while dropping logs cannot meet nodeLogMaxSize or nodeLogMinFree.", nil, nil)
 	runtimeDesc   = prometheus.NewDesc("sweepd_runtime_up", "1 while the container runtime answers.", nil, nil)
 	largestDesc   = prometheus.NewDesc("sweepd_largest_file_ratio", "Largest size over its limit that a live file of a known container was seen to have.", nil, nil)
@@ -51,7 +53,7 @@ type stateCollector struct{ current *atomic.Pointer[Rotator] }
 func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		bytesDesc, writtenDesc, liveDesc, limitDesc, historyDesc, readersDesc, laggingDesc, loudDesc,
-		nodeDesc, archiveDesc, budgetDesc, runtimeDesc, largestDesc, wouldDropDesc,
+		lagDesc, nodeDesc, archiveDesc, budgetDesc, runtimeDesc, largestDesc, wouldDropDesc,
 	} {
 		descs <- desc
 	}
@@ -68,6 +70,14 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 		total += container.Bytes
 		largest = max(largest, float64(container.LargestFileBytes)/float64(container.LimitBytes))
 		collectContainer(samples, labels, container)
+	}
+	lags := map[string]int64{}
+	for _, status := range r.readers.Status() {
+		lags[status.Reader] += status.LagBytes
+	}
+	delete(lags, readers.Unknown)
+	for reader, lag := range lags {
+		send(samples, lagDesc, prometheus.GaugeValue, float64(lag), reader)
 	}
 	send(samples, nodeDesc, prometheus.GaugeValue, float64(total))
 	send(samples, archiveDesc, prometheus.GaugeValue, float64(archived))

@@ -2,7 +2,7 @@
 // how, and what to compress, keep and drop.
 //
 // A monitor checks the live files and queues a container shortly before its file reaches the limit, unless
-// a reader lags. Workers move the file and have the runtime reopen it. Other workers prune and compress,
+// that would cost a reader lines. Workers move the file and have the runtime reopen it. Other workers prune and compress,
 // so that neither delays a rotation. After a crash, the files' names tell how to go on.
 package rotator
 
@@ -61,19 +61,19 @@ func newRotator(runtime *cri.Client, settings config.Rotation, shared Shared, lo
 	node := &tracker.Node{Logs: logs, Report: telemetry.Reporter{Metrics: shared.Metrics.counters, Log: shared.Log, Notify: shared.Notify}}
 	node.Settings.Store(&tracker.Settings{})
 	r := &Rotator{metrics: shared.Metrics, node: node}
-	announcer, times := readers.NewAnnouncer(node.Report), &reopen.Times{}
+	times := &reopen.Times{}
 
 	// A part may call those that are made before it.
 	r.tracker = tracker.New(node, runtime)
-	r.readers = readers.New(logs, &node.Settings, shared.Log, announcer.Unread)
+	r.readers = readers.New(node)
 	r.floods, r.holds = snapshot.NewFloods(node), snapshot.NewHolds(node)
-	r.pruner = prune.New(node, r.floods, announcer, shared.QueueMetrics)
+	r.pruner = prune.New(node, r.floods, shared.QueueMetrics)
 	r.budget = budget.New(node, runtime, r.pruner, r.floods)
 	r.reopener = reopen.New(reopen.Config{
-		Node: node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Readers: r.readers, Times: times, QueueMetrics: shared.QueueMetrics,
+		Node: node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Times: times, QueueMetrics: shared.QueueMetrics,
 	})
 	r.monitor = monitor.New(monitor.Config{
-		Node: node, Tracker: r.tracker, Readers: r.readers, Announcer: announcer, Reopener: r.reopener, Times: times, Budget: r.budget, Floods: r.floods,
+		Node: node, Tracker: r.tracker, Readers: r.readers, Reopener: r.reopener, Times: times, Budget: r.budget, Floods: r.floods,
 	})
 	r.apply(settings)
 	return r
@@ -115,7 +115,7 @@ func (r *Rotator) Run(ctx context.Context) {
 	defer r.readers.Close()
 	defer r.floods.Close()
 	var running sync.WaitGroup
-	for _, run := range []func(context.Context){r.tracker.Run, r.monitor.Run, r.reopener.Run, r.pruner.Run, r.budget.Run, r.floods.Run, r.holds.Run} {
+	for _, run := range []func(context.Context){r.tracker.Run, r.readers.Run, r.monitor.Run, r.reopener.Run, r.pruner.Run, r.budget.Run, r.floods.Run, r.holds.Run} {
 		running.Go(func() { run(ctx) })
 	}
 	running.Wait()

@@ -42,6 +42,8 @@ type ContainerStatus struct {
 	// Readers follow its newest run. Lagging is set while one of them lags.
 	Readers int
 	Lagging bool
+	// Lags has the bytes that each reader has yet to read, in all its runs, by the reader's name.
+	Lags map[string]int64
 	// LargestFileBytes is the most that a live file of its newest run was seen to have, and LimitBytes the limit for that.
 	LargestFileBytes, LimitBytes int64
 	// WouldDropBytes is what its own limits would drop now but for ObserveOnly.
@@ -58,7 +60,7 @@ func (r *Rotator) stuck(limit time.Duration) error {
 	slow := 10 * limit // The kubelet can leave files of gigabytes to compress or copy.
 	return errors.Join(
 		r.tracker.Stuck(limit), r.monitor.Stuck(limit), r.reopener.Stuck(limit), r.pruner.Quick.Stuck(limit), r.budget.Stuck(limit),
-		r.pruner.Slow.Stuck(slow), r.floods.Stuck(slow), r.holds.Stuck(slow),
+		r.readers.Stuck(slow), r.pruner.Slow.Stuck(slow), r.floods.Stuck(slow), r.holds.Stuck(slow),
 	)
 }
 
@@ -70,7 +72,9 @@ func (r *Rotator) Status() Status {
 			status.RotationFailure = fmt.Errorf("%s: %w", c.Owner, err)
 		}
 	}
-	for _, summary := range r.summaries() {
+	lags := r.lags()
+	for labels, summary := range r.summaries() {
+		summary.Lags = lags[labels]
 		status.Containers = append(status.Containers, summary.ContainerStatus)
 		status.WouldDropBytes += summary.WouldDropBytes
 	}
@@ -80,6 +84,18 @@ func (r *Rotator) Status() Status {
 		return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Pod.UID+a.Name, b.Pod.UID+b.Name))
 	})
 	return status
+}
+
+func (r *Rotator) lags() map[seriesLabels]map[string]int64 {
+	lags := map[seriesLabels]map[string]int64{}
+	for _, status := range r.readers.Status() {
+		labels := labelsOf(status.Container)
+		if lags[labels] == nil {
+			lags[labels] = map[string]int64{}
+		}
+		lags[labels][status.Reader] += status.LagBytes
+	}
+	return lags
 }
 
 // summary has the state of a container's newest run, and the bytes of all its runs.
@@ -92,11 +108,15 @@ type summary struct {
 // seriesLabels are a container's namespace, pod and name.
 type seriesLabels [3]string
 
+func labelsOf(c *tracker.Container) seriesLabels {
+	return seriesLabels{c.Owner.Pod.Namespace, c.Owner.Pod.Name, c.Owner.Name}
+}
+
 // summaries merges pods of the same name too, since their metrics have the same labels.
 func (r *Rotator) summaries() map[seriesLabels]summary {
 	summaries, now := map[seriesLabels]summary{}, time.Now()
 	for _, c := range r.node.Index.All() {
-		labels, state := seriesLabels{c.Owner.Pod.Namespace, c.Owner.Pod.Name, c.Owner.Name}, c.State()
+		labels, state := labelsOf(c), c.State()
 		s, known := summaries[labels]
 		s.Bytes += state.History.Bytes + state.Live.Size
 		s.WouldDropBytes += state.History.WouldDrop

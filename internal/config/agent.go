@@ -29,6 +29,8 @@ type Agent struct {
 	ContainerLogMaxFiles         *int                `yaml:"containerLogMaxFiles"`
 	ContainerLogMaxTotalSize     units.Size          `yaml:"containerLogMaxTotalSize"`
 	ContainerLogReaderWait       units.Duration      `yaml:"containerLogReaderWait"`
+	ContainerLogCatchUp          bool                `yaml:"containerLogCatchUp"`
+	TrackReaders                 bool                `yaml:"trackReaders"`
 	ContainerLogMaxWorkers       int                 `yaml:"containerLogMaxWorkers"`
 	ContainerLogMonitorInterval  units.Duration      `yaml:"containerLogMonitorInterval"`
 	ContainerLogCompressionLevel *int                `yaml:"containerLogCompressionLevel"`
@@ -102,6 +104,8 @@ func DefaultAgent() Agent {
 		Header:                      Header{APIVersion: apiVersion, Kind: agentKind},
 		PodLogsDir:                  "/var/log/pods",
 		ContainerLogReaderWait:      units.Duration(2 * time.Minute),
+		ContainerLogCatchUp:         true,
+		TrackReaders:                true,
 		ContainerLogMaxWorkers:      4,
 		ContainerLogMonitorInterval: units.Duration(10 * time.Second),
 		ContainerLogCompressDelay:   units.Duration(10 * time.Second),

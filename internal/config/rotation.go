@@ -20,6 +20,7 @@ type Rotation struct {
 	Workers                 int
 	MonitorInterval         time.Duration
 	ReaderWait              time.Duration
+	CatchUp, TrackReaders   bool
 	ObserveOnly             bool
 	EphemeralStoragePercent int
 	// LoudAfter is how long a container must write faster than its LoudRate to be loud.
@@ -79,6 +80,8 @@ func (a Agent) Resolve(kubelet LogLimits) Rotation {
 		Workers:                 a.ContainerLogMaxWorkers,
 		MonitorInterval:         a.ContainerLogMonitorInterval.Std(),
 		ReaderWait:              a.ContainerLogReaderWait.Std(),
+		CatchUp:                 a.ContainerLogCatchUp,
+		TrackReaders:            a.TrackReaders,
 		ObserveOnly:             a.ObserveOnly,
 		EphemeralStoragePercent: a.EphemeralStorageLogPercent,
 		LoudAfter:               30 * time.Second,

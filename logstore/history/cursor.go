@@ -247,7 +247,6 @@ func (c *cursor) snapshot() (logdir.Run, error) {
 	for deadline := time.Now().Add(reopenWait); ; c.closeLive() {
 		live, err := c.dir.Open(c.liveName)
 		if err == nil {
-			logdir.MarkOwnReader(live)
 			c.live = live
 			c.liveFile, err = logdir.Describe(live)
 		}
@@ -277,7 +276,6 @@ func (c *cursor) standIn() {
 		_ = file.Close()
 		return
 	}
-	logdir.MarkOwnReader(file)
 	c.closeLive()
 	c.live, c.liveFile, c.liveAt, c.unseen = file, last.Best(), time.Now(), 0
 	c.Segments = c.Segments[:len(c.Segments)-1]

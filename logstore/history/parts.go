@@ -55,7 +55,6 @@ func (p part) open() (*os.File, part, error) {
 	if err != nil {
 		return nil, p, err
 	}
-	logdir.MarkOwnReader(file)
 	now, err := logdir.Describe(file)
 	if err == nil && p.Plain == nil && now.Inode != p.Gzip.Inode {
 		err = &os.PathError{Op: "open", Path: file.Name(), Err: errReplaced}

@@ -59,7 +59,7 @@ func (d *Dir) list(wanted func(live string) bool) ([]Run, error) {
 			return nil, err
 		}
 		if run := runNamed(&runs, parsed.live); rotated {
-			run.add(file, parsed.serial < 0)
+			run.add(file, parsed.foreign)
 		} else {
 			run.Live = &file
 		}

@@ -111,15 +111,17 @@ func TestRenameReplacesNothing(t *testing.T) {
 func TestTheNextNameSortsLast(t *testing.T) {
 	now := time.Date(2026, 1, 2, 16, 4, 5, 0, time.FixedZone("east", 3600))
 	for there, want := range map[string]string{
-		"0.log":                        "0.log.20260102-030405_000",
-		"0.log.20260102-030405":        "0.log.20260102-030405_000",
-		"0.log.20260102-240000":        "0.log.20260102-030405_000",
-		"0.log.20260102-230405.gz":     "0.log.20260102-230405_000",
-		".0.log.20260102-030405_001":   "0.log.20260102-030405_002",
-		"1.log.20260102-030405_007":    "0.log.20260102-030405_000",
-		"0.log.20260102-030405_007.gz": "0.log.20260102-030405_008",
-		"0.log.20260102-030405_999":    "0.log.20260102-030406_000",
-		"0.log.20300101-000000_000":    "0.log.20300101-000000_001",
+		"0.log":                        "0.log.20260102-030360",
+		"0.log.20260102-030405":        "0.log.20260102-030460",
+		"0.log.20260102-240000":        "0.log.20260102-030360",
+		"0.log.20260102-230405.gz":     "0.log.20260102-230460",
+		".0.log.20260102-030461":       "0.log.20260102-030462",
+		"1.log.20260102-030467":        "0.log.20260102-030360",
+		"0.log.20260102-030467.gz":     "0.log.20260102-030468",
+		"0.log.20260102-030499":        "0.log.20260102-030560",
+		"0.log.20260102-235999":        "0.log.20260103-000060",
+		"0.log.20260102-030459_999.gz": "0.log.20260102-030460",
+		"0.log.20300101-000000_000":    "0.log.20300101-000060",
 	} {
 		if got := nextName("0.log", []string{there}, now); got != want {
 			t.Errorf("beside %s: got %s, want %s", there, got, want)
@@ -132,7 +134,7 @@ func TestInEveryZoneTheKubeletsNextNameSortsAfterOurs(t *testing.T) {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	ours := nextName("0.log", nil, now)
 	for hours := -12; hours <= 14; hours++ {
-		theirs := "0.log." + now.Add(time.Second).In(time.FixedZone("", hours*3600)).Format(stampLayout)
+		theirs := "0.log." + now.Add(time.Second).In(time.FixedZone("", hours*3600)).Format("20060102-150405")
 		if theirs <= ours {
 			t.Errorf("at UTC%+d, %s sorts before %s", hours, theirs, ours)
 		}

@@ -2,11 +2,12 @@
 // that sweepd makes to a file in it:
 //
 //	NAMESPACE_POD_UID/CONTAINER/N.log                          the live file of run N
-//	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMSS_NNN[.gz] rotated by sweepd, in UTC-12
 //	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMSS[.gz]     rotated by the kubelet, in the host's zone
-//	NAMESPACE_POD_UID/CONTAINER/.N.log.YYYYMMDD-HHMMSS_NNN     staged: its rotation is in progress
+//	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMNN[.gz]     rotated by sweepd, in UTC-12, with NN from 60 to 99
+//	NAMESPACE_POD_UID/CONTAINER/N.log.YYYYMMDD-HHMMSS_NNN[.gz] the same, in version 1 of the names
+//	NAMESPACE_POD_UID/CONTAINER/.N.log.YYYYMMDD-HHMMNN         staged: its rotation is in progress
 //
-// Only regular files with these names are logs. No operation follows a link out
+// Only regular files with these names are logs, so a catch-up file, 0N.log, is none. No operation follows a link out
 // of the directory or blocks on a FIFO.
 package logdir
 
@@ -21,9 +22,11 @@ import (
 )
 
 const (
-	stampLayout = "20060102-150405"
-	gzipSuffix  = ".gz"
-	maxSerial   = 999
+	minuteLayout = "20060102-1504"
+	gzipSuffix   = ".gz"
+	// OpenTelemetry's container operator accepts only the kubelet's form of name. A serial number in the place of
+	// the seconds keeps that form, and the kubelet, whose rename would replace a file, never makes one this high.
+	firstSerial, lastSerial = 60, 99
 	// earliestZone is the offset of the zone that is furthest behind UTC.
 	earliestZone = -12 * time.Hour
 	// lastStamp sorts after every real rotated file's.
@@ -72,12 +75,14 @@ func Attempt(live string) (int, bool) {
 
 // rotatedName is a parsed name of a rotated file.
 type rotatedName struct {
-	live string
-	at   time.Time
-	// serial is -1 in the kubelet's names.
+	live   string
+	minute time.Time
+	// serial is the two digits after the minute.
 	serial int
-	gzip   bool
-	staged bool
+	// foreign is true if the kubelet made it.
+	foreign bool
+	gzip    bool
+	staged  bool
 }
 
 // LastName returns a rotated name that sorts after all of a run's other files.
@@ -87,33 +92,40 @@ func parseRotated(name string) (rotatedName, bool) {
 	stem, gzip := strings.CutSuffix(name, gzipSuffix)
 	stem, staged := strings.CutPrefix(stem, stagedPrefix)
 	dot := strings.LastIndexByte(stem, '.')
-	stamp, digits, own := strings.Cut(stem[dot+1:], "_")
-	if dot <= 0 || len(stamp) != len(stampLayout) || staged && (gzip || !own) {
+	stamp, suffix, hasSuffix := strings.Cut(stem[dot+1:], "_")
+	if dot <= 0 || len(stamp) != len(minuteLayout)+2 || hasSuffix && !isNumber(suffix, 3) {
 		return rotatedName{}, false
 	}
-	at, err := time.Parse(stampLayout, stamp)
-	parsed := rotatedName{live: stem[:dot], at: at, serial: -1, gzip: gzip, staged: staged}
-	if err != nil || !own {
-		return parsed, err == nil
+	minute, minuteErr := time.Parse(minuteLayout, stamp[:len(minuteLayout)])
+	serial, serialErr := strconv.ParseUint(stamp[len(minuteLayout):], 10, 8)
+	foreign := !hasSuffix && serial < firstSerial
+	if minuteErr != nil || serialErr != nil || staged && (gzip || foreign) {
+		return rotatedName{}, false
 	}
-	serial, err := strconv.ParseUint(digits, 10, 16)
-	parsed.serial = int(serial)
-	return parsed, err == nil && len(digits) == 3
+	return rotatedName{live: stem[:dot], minute: minute, serial: int(serial), foreign: foreign, gzip: gzip, staged: staged}, true
+}
+
+func isNumber(text string, digits int) bool {
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && len(text) == digits
 }
 
 // nextName returns a name for the next rotated file. The kubelet prunes by name, so the name must sort after
 // all that are there, even if the clock has stepped back, and before any that the kubelet will make. The host's
-// zone cannot be known from a container, so the time is that of the earliest zone.
+// zone cannot be known from a container, so the time is the last minute of the earliest zone.
 func nextName(live string, names []string, now time.Time) string {
-	at, serial := now.UTC().Add(earliestZone).Truncate(time.Second), 0
+	minute, serial := now.UTC().Add(earliestZone-time.Minute).Truncate(time.Minute), firstSerial
 	for _, name := range names {
 		last, ok := parseRotated(name)
-		if ok && last.live == live && name != LastName(live) && (last.at.After(at) || last.at.Equal(at) && last.serial >= serial) {
-			at, serial = last.at, last.serial+1
+		if !ok || last.live != live || name == LastName(live) {
+			continue
+		}
+		if last.minute.After(minute) || last.minute.Equal(minute) && last.serial >= serial {
+			minute, serial = last.minute, max(last.serial+1, firstSerial)
 		}
 	}
-	if serial > maxSerial {
-		at, serial = at.Add(time.Second), 0
+	if serial > lastSerial {
+		minute, serial = minute.Add(time.Minute), firstSerial
 	}
-	return fmt.Sprintf("%s.%s_%03d", live, at.Format(stampLayout), serial)
+	return fmt.Sprintf("%s.%s%d", live, minute.Format(minuteLayout), serial)
 }

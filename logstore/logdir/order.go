@@ -82,7 +82,7 @@ func StartOf(file *os.File) time.Time {
 	if IsGzip(file.Name()) {
 		return startOfGzip(source)
 	}
-	return startOfPlain(source)
+	return StartOfPlain(source)
 }
 
 func startOfGzip(source io.Reader) time.Time {
@@ -90,10 +90,11 @@ func startOfGzip(source io.Reader) time.Time {
 	if err != nil {
 		return time.Time{}
 	}
-	return startOfPlain(unpacked)
+	return StartOfPlain(unpacked)
 }
 
-func startOfPlain(source io.Reader) time.Time {
+// StartOfPlain returns the time of the first record, or zero.
+func StartOfPlain(source io.Reader) time.Time {
 	head := make([]byte, 64)
 	n, _ := io.ReadFull(source, head) // A short file is fine.
 	line, _, _ := bytes.Cut(head[:n], []byte("\n"))

@@ -41,13 +41,7 @@ func (p Pin) IsUnlinked() bool {
 	return unix.Fstat(int(p.path.Fd()), &stat) == nil && stat.Nlink == 0
 }
 
-func (p Pin) open() (*os.File, error) {
-	file, err := os.Open(procPath(p.path))
-	if err == nil {
-		MarkOwnReader(file)
-	}
-	return file, err
-}
+func (p Pin) open() (*os.File, error) { return os.Open(procPath(p.path)) }
 
 // Start returns the time of its first record, or zero.
 func (p Pin) Start() time.Time {
@@ -59,7 +53,7 @@ func (p Pin) Start() time.Time {
 	if IsGzip(p.File.Name) {
 		return startOfGzip(file)
 	}
-	return startOfPlain(file)
+	return StartOfPlain(file)
 }
 
 // Piece is the lines of one or more rotations: a plain file, or whole members of a compressed one.
@@ -81,7 +75,7 @@ func (p Pin) Rotations() (pieces []Piece, err error) {
 	}
 	defer file.Close()
 	if !IsGzip(p.File.Name) {
-		return []Piece{{Pin: p, To: p.File.Size, Start: startOfPlain(file)}}, nil
+		return []Piece{{Pin: p, To: p.File.Size, Start: StartOfPlain(file)}}, nil
 	}
 	for member := range Members(file, 0, p.File.Size) {
 		if last := len(pieces) - 1; last >= 0 {
@@ -128,7 +122,7 @@ func (d *Dir) AddCopy(ctx context.Context, live string, piece Piece, level int) 
 
 // endOfLastRecord looks back further than a runtime's longest record. Without a line break there, it returns size.
 func endOfLastRecord(file *os.File, size int64) (int64, error) {
-	tail := make([]byte, min(size, 64<<10))
+	tail := make([]byte, min(size, LongestRecord))
 	from := size - int64(len(tail))
 	if _, err := file.ReadAt(tail, from); err != nil {
 		return 0, err

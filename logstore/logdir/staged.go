@@ -57,6 +57,10 @@ func (d *Dir) CreateLike(name, model string) error {
 	if err := unix.Fstatat(d.fd, model, &like, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return &fs.PathError{Op: "stat", Path: d.Path(model), Err: err}
 	}
+	return d.createEmpty(name, &like)
+}
+
+func (d *Dir) createEmpty(name string, like *unix.Stat_t) error {
 	return d.change("create empty", name, func() error {
 		fd, err := unix.Openat(d.fd, name, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 		if err != nil {

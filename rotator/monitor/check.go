@@ -1,13 +1,11 @@
 package monitor
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/retention"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
@@ -21,8 +19,6 @@ const (
 	silentPause = 50 * time.Millisecond
 	// pruneInterval is the least time between two requests for room.
 	pruneInterval = 100 * time.Millisecond
-	// announceAfter is how long a file is held before its pod's owner hears of it.
-	announceAfter = time.Second
 )
 
 // polling is the monitor's own data on a container that is on a timer.
@@ -31,8 +27,8 @@ type polling struct {
 	earliest, latest time.Time
 	unchanged        int
 	respite          respite
-	// heldSince is when the wait for a reader began, and countedTo how much of it the metric has.
-	heldSince, countedTo time.Time
+	// countedTo is how much of a wait for a reader the metric has.
+	countedTo time.Time
 	// pruneAt is when the last request for room is carried out.
 	pruneAt         time.Time
 	soughtSuccessor bool
@@ -57,7 +53,7 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	p.respite = respite{}
 	before := c.State()
 	if before.Phase == tracker.Gone {
-		k.config.Readers.Forget(c)
+		k.config.Readers.Observe(c, logdir.File{}, now)
 	}
 	if before.Phase == tracker.Gone || before.Phase == tracker.Rotating {
 		return 0, false
@@ -72,12 +68,8 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	}
 
 	pace := pace{limit: state.Limits.MaxSize, rate: state.Live.Burst, slowestReopen: k.config.Times.Slowest()}
-	settled := true
-	if err == nil {
-		near := pace.isNear(file.Size, state.Live.HighRate(now))
-		state.Reading, settled = k.followReaders(c, state, readers.Check{File: file, Near: near, Quiet: p.unchanged >= quietChecks-1, Now: now})
-	}
-	pace.hasReaders = state.Reading.Readers > 0
+	k.config.Readers.Observe(c, file, now)
+	pace.awaitsRead = state.Reading.AwaitsRead
 	wait = pace.checkIn(file.Size)
 
 	trigger := triggerOf(state, pace)
@@ -86,10 +78,10 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	switch {
 	case k.config.Settings.Load().ObserveOnly:
 		wait = max(wait, silentPause)
-	case trigger == telemetry.TriggerSize && k.holds(c, p, state, pace, now):
+	case trigger == telemetry.TriggerSize && k.postpones(c, p, state, pace, now):
 		if !state.NeedsInspection(now) {
 			k.makeRoom(c, p, state, now)
-			return heldPause(now.Sub(p.heldSince)), true
+			return postponedPause(now.Sub(c.State().PostponedSince)), true
 		}
 		return k.handOver(c, telemetry.TriggerNone, now)
 	case trigger != telemetry.TriggerNone || needsMending || state.NeedsInspection(now):
@@ -97,12 +89,11 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	default:
 		k.makeRoom(c, p, state, now)
 	}
-	p.heldSince = time.Time{}
-	c.Hold(false, now)
+	c.Postpone(false, now)
 	if p.unchanged > quietChecks {
-		return max(wait, silentPause), !settled || !watched && state.MayRun() && !irregular
+		return max(wait, silentPause), !watched && state.MayRun() && !irregular
 	}
-	if p.unchanged == 0 && settled && trigger == telemetry.TriggerNone && state.InspectAt.IsZero() {
+	if p.unchanged == 0 && trigger == telemetry.TriggerNone && state.InspectAt.IsZero() {
 		pace.rate = state.Live.HighRate(now)
 		p.respite = k.churn.respiteFor(pace, file.Size, now)
 	}
@@ -129,18 +120,6 @@ func (k *checker) observe(c *tracker.Container, p *polling, before tracker.State
 	return state
 }
 
-func (k *checker) followReaders(c *tracker.Container, state tracker.State, check readers.Check) (retention.Reading, bool) {
-	reading, settled := k.config.Readers.Observe(c, state, check)
-	if reading == state.Reading {
-		return reading, settled
-	}
-	c.SetReading(reading)
-	if !reading.NeededFrom.Equal(state.Reading.NeededFrom) || reading.Readers < state.Reading.Readers {
-		k.config.Prune(c)
-	}
-	return reading, settled
-}
-
 // triggerOf returns why the file should be rotated now, if it should.
 func triggerOf(state tracker.State, pace pace) telemetry.Trigger {
 	switch {
@@ -152,36 +131,25 @@ func triggerOf(state tracker.State, pace pace) telemetry.Trigger {
 	return state.Trigger
 }
 
-// holds reports whether a due file is left to grow for a reader. Age, the node's budget and the total come first.
-func (k *checker) holds(c *tracker.Container, p *polling, state tracker.State, pace pace, now time.Time) bool {
-	current := k.config.Settings.Load()
-	pace.rate = state.Live.HighRate(now)
-	due := readers.Due{
-		Size: state.Live.Size, Rate: state.Live.Rate(now), KubeletMaxSize: cmp.Or(current.KubeletMaxSize, current.MaxSize),
+// postpones reports whether a due file is left to grow for a reader. Age, the node's budget and the pod's storage limit come first.
+func (k *checker) postpones(c *tracker.Container, p *polling, state tracker.State, pace pace, now time.Time) bool {
+	if state.Phase == tracker.Postponed {
+		k.config.Report.ReaderWait.Add(now.Sub(p.countedTo).Seconds())
 	}
-	// The average takes seconds to reach the rate of a container that has just become loud.
-	due.Rate = max(due.Rate, float64(state.Live.Size)/max(now.Sub(state.Live.FirstWrite), time.Second).Seconds())
-	if p.heldSince.IsZero() {
-		p.heldSince, p.countedTo = now, now
-	}
-	k.config.Report.ReaderWait.Add(now.Sub(p.countedTo).Seconds())
 	p.countedTo = now
-
-	heldFor := now.Sub(p.heldSince)
-	if !k.config.Readers.Holds(c, due, now) || heldFor >= current.ReaderWait {
+	pace.rate = state.Live.HighRate(now)
+	risksEviction := state.StorageBound && state.Live.Size >= pace.forcedAt(state.Limits.Total())
+	if state.Trigger != telemetry.TriggerNone || risksEviction || !k.config.Readers.Postpones(c, now) {
 		return false
 	}
-	if state.Trigger != telemetry.TriggerNone || state.Live.Size >= pace.forcedAt(state.Limits.Total()) {
-		return false
-	}
-	c.Hold(true, now)
-	if heldFor > announceAfter && state.Live.Size > state.Limits.MaxSize {
-		k.config.Announcer.Held(c)
-	}
+	c.Postpone(true, now)
 	return true
 }
 
 func (k *checker) handOver(c *tracker.Container, trigger telemetry.Trigger, now time.Time) (time.Duration, bool) {
+	if trigger != telemetry.TriggerNone {
+		k.config.Readers.BeforeRotation(c, now)
+	}
 	if c.BeginRotation(trigger, now) {
 		k.config.Reopener.Add(c)
 	}
@@ -190,9 +158,9 @@ func (k *checker) handOver(c *tracker.Container, trigger telemetry.Trigger, now 
 
 // makeRoom has the container pruned if its live file is about to pass the total.
 func (k *checker) makeRoom(c *tracker.Container, p *polling, state tracker.State, now time.Time) {
-	total := state.Limits.Total()
+	total := state.Limits.Total() - state.Reading.CatchUpBytes
 	soon := state.Live.Size + retention.Growth(state.Live.HighRate(now), state.Limits, retention.MakeRoomAhead)
-	if state.Phase != tracker.Held {
+	if state.Phase != tracker.Postponed {
 		soon = min(soon, max(state.Live.Size, state.Limits.MaxSize*9/10)) // Pruning has left that much.
 	}
 	if p.unchanged > 0 || state.History.Bytes == 0 || state.History.Bytes+soon <= total {

@@ -16,25 +16,18 @@ import (
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
-const (
-	// unwatchedResync finds new containers while inotify cannot.
-	unwatchedResync = time.Second
-	// readersInterval is how often the opens of silent containers' files are taken in.
-	readersInterval = 2 * time.Second
-	// idleReadersInterval takes its place while there are none.
-	idleReadersInterval = 10 * time.Second
-)
+// unwatchedResync finds new containers while inotify cannot.
+const unwatchedResync = time.Second
 
 // Config is what a Monitor needs.
 type Config struct {
 	*tracker.Node
-	Tracker   *tracker.Tracker
-	Readers   *readers.Readers
-	Announcer *readers.Announcer
-	Reopener  *reopen.Workers
-	Times     *reopen.Times
-	Budget    *budget.Budget
-	Floods    *snapshot.Floods
+	Tracker  *tracker.Tracker
+	Readers  *readers.Readers
+	Reopener *reopen.Workers
+	Times    *reopen.Times
+	Budget   *budget.Budget
+	Floods   *snapshot.Floods
 }
 
 // Monitor runs on one goroutine. Others reach it through Wake and Resync.
@@ -104,10 +97,9 @@ func (m *Monitor) Stuck(limit time.Duration) error {
 // Run works until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	defer m.watches.close()
-	checks, resyncs, opens := time.NewTimer(0), time.NewTimer(0), time.NewTimer(readersInterval)
+	checks, resyncs := time.NewTimer(0), time.NewTimer(0)
 	defer checks.Stop()
 	defer resyncs.Stop()
-	defer opens.Stop()
 	for hurried := false; ; {
 		interval := m.config.Settings.Load().MonitorInterval
 		if m.watches.failure != nil && !hurried && interval > unwatchedResync {
@@ -127,8 +119,6 @@ func (m *Monitor) Run(ctx context.Context) {
 			m.resyncAll()
 			resyncs.Reset(interval)
 			hurried = false
-		case now := <-opens.C:
-			opens.Reset(m.wakeOpened(now))
 		case <-m.woken:
 			m.checkDue(checks)
 		case <-checks.C:
@@ -153,36 +143,18 @@ func (m *Monitor) resyncAll() {
 	}
 }
 
-// wakeOpened returns when to do so again.
-func (m *Monitor) wakeOpened(now time.Time) (next time.Duration) {
-	next = idleReadersInterval
-	m.config.Readers.Poll(now)
-	for _, c := range m.config.Readers.Touched() {
-		next = readersInterval
-		if m.polled[c] == nil {
-			m.Wake(c)
-		}
-	}
-	return next
-}
-
 // checkDue makes the checks that are due, and sets the timer for the next.
 func (m *Monitor) checkDue(timer *time.Timer) {
 	m.takeWaking()
 	var next time.Time
 	now := time.Now()
 	m.churn.sample()
-	hasPolled := false
 	for c, p := range m.polled {
 		switch {
 		case now.Before(p.earliest):
 		case m.churn.excuses(p.respite, now):
 			p.checkAfter(p.respite.wait, now)
 		default:
-			if !hasPolled {
-				hasPolled = true
-				m.config.Readers.Poll(now)
-			}
 			wait, again := m.checker.check(c, p, now)
 			if !again {
 				delete(m.polled, c)

@@ -24,7 +24,7 @@ const (
 
 	shortestPause = 2 * time.Millisecond
 	longestPause  = time.Second
-	// nearTime is how long before a rotation the readers are followed closely.
+	// nearTime is how long before a rotation no check is skipped.
 	nearTime = 30 * time.Second
 )
 
@@ -35,7 +35,8 @@ type pace struct {
 	rate float64
 	// slowestReopen is the slowest of the recent ones.
 	slowestReopen time.Duration
-	hasReaders    bool
+	// awaitsRead is true if the rotation is to follow a read.
+	awaitsRead bool
 }
 
 func (p pace) lead() time.Duration { return min(max(leastLead, p.slowestReopen*5/4), mostLead) }
@@ -46,7 +47,7 @@ func (p pace) rotateAt() int64 {
 	if lead > leastLead {
 		fill = leastSlowFill
 	}
-	if p.hasReaders {
+	if p.awaitsRead {
 		lead += readerLead
 	}
 	return int64(max(fill*float64(p.limit), (1-reserve)*float64(p.limit)-p.rate*lead.Seconds()))
@@ -72,7 +73,7 @@ func (p pace) isNear(size int64, rate float64) bool {
 	return float64(p.rotateAt()-size) <= rate*nearTime.Seconds()
 }
 
-// heldPause returns how long to leave a held file alone. At first it is short, to rotate just after the next read.
-func heldPause(heldFor time.Duration) time.Duration {
-	return min(max(heldFor/20, 5*time.Millisecond), 50*time.Millisecond)
+// postponedPause returns how long to leave a due file alone. At first it is short, to rotate just after the next read.
+func postponedPause(waited time.Duration) time.Duration {
+	return min(max(waited/20, 5*time.Millisecond), 50*time.Millisecond)
 }

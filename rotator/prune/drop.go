@@ -35,9 +35,6 @@ func (p *Pruner) dropAll(listed run, drops []retention.Drop) (made []retention.D
 			failure = cmp.Or(failure, err)
 		default:
 			made = append(made, drop)
-			if drop.Unread {
-				p.announcer.Unread(listed.target.Run)
-			}
 		}
 	}
 	return made, failure
@@ -80,10 +77,11 @@ func (p *Pruner) Trim(place Place, trim retention.Trim) (int64, error) {
 	file := *trim.Segment.Gzip
 	bytes := trim.Bytes
 	if !trim.Before.IsZero() {
-		var err error
-		if bytes, err = place.Dir.BytesBefore(file, trim.Before); err != nil || bytes == 0 {
+		older, err := place.Dir.BytesBefore(file, trim.Before)
+		if err != nil || older == 0 {
 			return 0, err
 		}
+		bytes = min(cmp.Or(bytes, older), older)
 	}
 	trimmed, err := place.Dir.Trim(file, bytes)
 	p.count(place, trim.Segment, trim.Reason, trimmed)

@@ -16,7 +16,6 @@ import (
 
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
-	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/retention"
 	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/telemetry"
@@ -35,7 +34,6 @@ type Pruner struct {
 
 	node      *tracker.Node
 	floods    *snapshot.Floods
-	announcer *readers.Announcer
 	startedAt time.Time
 
 	notes         tracker.Local[notes]
@@ -54,8 +52,8 @@ type run struct {
 }
 
 // New returns a Pruner. The caller must call ApplySettings and Run.
-func New(node *tracker.Node, floods *snapshot.Floods, announcer *readers.Announcer, metrics *queue.Metrics) *Pruner {
-	p := &Pruner{node: node, floods: floods, announcer: announcer, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes)}
+func New(node *tracker.Node, floods *snapshot.Floods, metrics *queue.Metrics) *Pruner {
+	p := &Pruner{node: node, floods: floods, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes)}
 	p.archived.usage = map[logdir.Container]Archived{}
 	newQueue := func(operation telemetry.Operation, maxRetryDelay time.Duration) *queue.Queue[tracker.Target] {
 		return queue.New(queue.Options[tracker.Target]{

@@ -84,9 +84,6 @@ func (p *Pruner) compress(ctx context.Context, r run, task retention.Compress) (
 
 	switch {
 	case err == nil:
-		if task.Unread {
-			p.announcer.Unread(r.target.Run)
-		}
 		return true, nil
 	case errors.Is(err, logdir.ErrStillWritten):
 		p.Slow.AddAfter(r.target, min(max(writerPoll, time.Since(task.File.Changed)/4), readerPoll))

@@ -18,8 +18,8 @@ const (
 	backlogTime = 10 * time.Second
 	// stampSlack allows for the coarse clock that stamps files.
 	stampSlack = 20 * time.Millisecond
-	// heldRecently covers the time from the kubelet's rotation of a held file until it is counted.
-	heldRecently = 5 * time.Second
+	// postponedRecently covers the time from the kubelet's rotation of a file that was left to it until it is counted.
+	postponedRecently = 5 * time.Second
 )
 
 // notes are what is remembered of one container's files.
@@ -92,7 +92,7 @@ func (p *Pruner) describePresent(c *tracker.Container, files logdir.Run, wasRota
 			On: current.CompressionLevel > 0, Delay: current.CompressDelay,
 		},
 	}
-	if c.CreatedAt.Before(p.startedAt) && state.HeldAt.IsZero() {
+	if c.CreatedAt.Before(p.startedAt) && state.PostponedAt.IsZero() {
 		run.Compression.BacklogUntil = p.startedAt.Add(backlogTime)
 	}
 	if current.ObserveOnly {
@@ -169,7 +169,7 @@ func (n *notes) clampTimes(run logdir.Run, now time.Time) {
 // countForeign counts the kubelet's files that are new, unless their rotation was left to it for a reader's sake.
 func (p *Pruner) countForeign(c *tracker.Container, run logdir.Run) {
 	known, state := &p.notes.Of(c).foreign, c.State()
-	leftToKubelet := time.Since(state.HeldAt) < heldRecently
+	leftToKubelet := time.Since(state.PostponedAt) < postponedRecently
 	seen := map[string]bool{}
 	for _, segment := range run.Rotated {
 		if !segment.Foreign {

@@ -1,229 +1,239 @@
-// Package readers knows who reads each live file, and whether they keep up. It needs no capability and no host
-// namespace: inotify tells of opens, closes and reads, and a file lease of descriptors that were open before.
+// Package readers knows who reads each container's log, and how far each has got. From that it decides whether a
+// file may be rotated, which lines a collector is owed, and which it has missed.
+//
+// The monitor reports each check of a live file. A look then samples the readers' offsets, settles the files that
+// they have left, and feeds the catch-up file. A log that nobody opens is never looked at.
 package readers
 
 import (
+	"context"
 	"errors"
-	"io/fs"
-	"log/slog"
-	"path/filepath"
+	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/rotator/retention"
+	"github.com/sweepd/sweepd/queue"
+	"github.com/sweepd/sweepd/rotator/catchup"
+	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 const (
-	// Events on a file that has lost its name would come under the name of its successor.
-	dirEvents = unix.IN_OPEN | unix.IN_CLOSE | unix.IN_CREATE | unix.IN_MOVE | unix.IN_EXCL_UNLINK
-	// inotify merges equal events that wait unread. With a watch on the file too, two opens are never adjacent.
-	separatorEvents = unix.IN_OPEN | unix.IN_CLOSE
-	// One event for each read would be costly, so this watch is set again for each check.
-	readEvents = unix.IN_ACCESS | unix.IN_ONESHOT
-
-	// Far from a rotation, reads are checked this seldom, and a file that is opened this often loses its watch.
-	farReadCheck = time.Second
-	manyOpens    = 20
+	// lookWorkers lets one log be sampled while another's search or catch-up takes long.
+	lookWorkers = 2
+	// patrolInterval is how soon a change among the readers of silent containers is noticed.
+	patrolInterval = 10 * time.Second
 )
 
 // Readers follows the readers of all containers.
 type Readers struct {
-	logs     logdir.Root
-	settings *atomic.Pointer[tracker.Settings]
-	log      *slog.Logger
-	onUnread func(*tracker.Container)
+	node      *tracker.Node
+	startedAt time.Time
+	looks     *queue.Queue[*log]
+	links     catchup.Links
+	finder    finder
 
-	mu sync.Mutex
-	// opens and reads are nil until the kernel has instances to spare.
-	opens, reads *inotify
-	polls        int
-	warned       bool
-	watched      map[*tracker.Container]*watch
-	// byDir and byRead find the containers of an event by its watch's number.
-	byDir  map[int][]*watch
-	byRead map[int]*watch
-	// touched has the containers whose live file was opened or closed since Touched was called.
-	touched map[*tracker.Container]struct{}
+	mu      sync.Mutex
+	logs    map[*tracker.Container]*log
+	watches watches
+	// readers has those that have had a log open, by name.
+	readers map[string]*reader
+	sight   sight
 }
 
-// watch is one container's part.
-type watch struct {
-	container *tracker.Container
-	count     openCount
-	audience  audience
-	// inode is the live file's, and files the count of files when it was first seen.
-	inode uint64
-	files int
-	// fromStart is true if every open of the file with that inode was seen.
-	fromStart bool
-
-	// These are the numbers of inotify watches, or zero. nextSeparator is on a file that is about to become the live one.
-	dir, separator, nextSeparator, read int
-	// resting is true while the directory's watch is removed, to spare its events.
-	resting bool
-	// wasRead is true if the read watch has fired since the last check, and armedAt when it was last set.
-	wasRead bool
-	armedAt time.Time
-
-	ownMarks  ownMarks
-	uncounted uncountedFile
-}
-
-// New returns Readers. onUnread hears of a file that left the live name before a reader came. The caller must call Close.
-func New(logs logdir.Root, settings *atomic.Pointer[tracker.Settings], log *slog.Logger, onUnread func(*tracker.Container)) *Readers {
-	return &Readers{
-		logs: logs, settings: settings, log: log, onUnread: onUnread,
-		watched: map[*tracker.Container]*watch{}, byDir: map[int][]*watch{}, byRead: map[int]*watch{},
-		touched: map[*tracker.Container]struct{}{},
+// New returns Readers. The caller must call Run.
+func New(node *tracker.Node) *Readers {
+	r := &Readers{
+		node: node, startedAt: time.Now(), links: catchup.Links{PodLogsDir: node.Logs.Path},
+		logs: map[*tracker.Container]*log{}, readers: map[string]*reader{}, watches: watches{log: node.Report.Log},
 	}
+	r.looks = queue.New(queue.Options[*log]{
+		Name: string(telemetry.CatchUp), Workers: lookWorkers, MaxRetryDelay: time.Second,
+		Handle:  func(_ context.Context, l *log) error { return r.look(l) },
+		OnError: func(l *log, err error) { node.Report.Fail(telemetry.CatchUp, err, l.container.Attr()) },
+	})
+	return r
 }
 
-// Close releases the inotify instances.
+// Run works until ctx ends.
+func (r *Readers) Run(ctx context.Context) {
+	r.search(everything)
+	var patrol sync.WaitGroup
+	patrol.Go(func() { wait.Until(r.patrol, patrolInterval, ctx.Done()) })
+	r.looks.Run(ctx)
+	patrol.Wait()
+}
+
+// Close leaves the next agent what it needs to go on. Run must have returned, and no other method may be running.
 func (r *Readers) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, instance := range []*inotify{r.opens, r.reads} {
-		if instance != nil {
-			instance.close()
+	for _, l := range r.logs {
+		r.handOver(l)
+		r.forget(l)
+	}
+	for _, reader := range r.readers {
+		for _, p := range reader.processes {
+			p.close()
 		}
 	}
-	r.opens, r.reads = nil, nil
+	r.watches.close()
 }
 
-// Check is how a live file looks now.
-type Check struct {
-	File logdir.File
-	// Near is true if a rotation may come soon, and Quiet if the checks are about to stop.
-	Near, Quiet bool
-	Now         time.Time
-}
+// Stuck returns an error if one look has taken longer than limit.
+func (r *Readers) Stuck(limit time.Duration) error { return r.looks.Stuck(limit) }
 
-// Observe takes in a check, which must follow Poll. It reports whether the container may go unchecked until it writes.
-func (r *Readers) Observe(c *tracker.Container, state tracker.State, check Check) (reading retention.Reading, settled bool) {
-	wait := r.settings.Load().ReaderWait
+// Observe takes in the monitor's check of a live file, which is zero if it is absent.
+func (r *Readers) Observe(c *tracker.Container, live logdir.File, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if wait == 0 || !r.start() {
-		r.forget(c)
-		return retention.Reading{}, true
+	l, state := r.logs[c], c.State()
+	switch {
+	case l == nil && state.Phase == tracker.Gone:
+		return
+	case l == nil:
+		l = r.add(c)
+	case !state.MayRun() || state.Phase == tracker.Gone:
+		r.schedule(l, now)
 	}
-	if !state.MayRun() {
-		r.forget(c)
-		state.Reading.Lagging = false
-		return state.Reading, true // The files that a reader still needs stay plain until its wait is over.
+	rotated := live.Inode != l.live.Inode
+	changed := rotated || live.Size != l.live.Size
+	r.watches.drain(now, watchInterval)
+	r.noteLive(l, live, now)
+	switch {
+	case rotated && len(l.followers) > 0:
+		// A reader that polls has its last descriptor of the old file for a moment only.
+		r.sample(l, 0, now)
+		r.schedule(l, now)
+	case l.unexplained():
+		r.schedule(l, nextTick(now, quickest))
+	case changed && (len(l.followers) > 0 || l.hidden.isKnown()):
+		r.schedule(l, nextTick(now, intervalFor(state.Live.HighRate(now))))
 	}
-	w := r.watchOf(c, check)
-	if check.File.Inode != w.inode {
-		r.changeFile(w, state.LastRotation, check, wait)
-	} else if w.files != w.count.files {
-		w.files = w.count.files
-		w.restartCount() // The file was put back, with its readers.
-	}
-	r.restOrWake(w, check)
-	r.checkUncounted(w, check.Now)
+}
 
-	read := w.wasRead || w.read == 0
-	w.wasRead = false
-	r.armRead(w, check)
-	open := w.count.readers()
-	w.audience.observe(sample{
-		size: check.File.Size, modified: check.File.Modified, open: open, own: r.countOwn(w, open, check), read: read, now: check.Now, wait: wait,
+func (r *Readers) add(c *tracker.Container) *log {
+	l := &log{container: c}
+	if c.CreatedAt.Before(r.startedAt) {
+		l.unreadSince = r.startedAt
+	}
+	r.logs[c] = l
+	r.schedule(l, time.Now())
+	return l
+}
+
+func (r *Readers) forget(l *log) {
+	r.watches.remove(&l.watch)
+	l.releaseFiles()
+	if l.backlog != nil {
+		l.backlog.Close()
+	}
+	delete(r.logs, l.container)
+}
+
+// schedule asks for a look no later than at.
+func (r *Readers) schedule(l *log, at time.Time) {
+	if l.due.IsZero() || at.Before(l.due) {
+		l.due = at
+		r.looks.AddAt(l, at)
+	}
+}
+
+// patrol notices what no write calls attention to: a reader that has come or gone.
+func (r *Readers) patrol() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	r.watches.drain(now, 0)
+	r.checkProcesses(now)
+	for _, l := range r.logs {
+		expired := slices.ContainsFunc(l.followers, func(f *follower) bool { return f.reader.hasExpired(now) })
+		if l.watch.fired() || expired {
+			r.schedule(l, now)
+		}
+	}
+	maps.DeleteFunc(r.readers, func(name string, reader *reader) bool {
+		// Its last count must stay until it is scraped.
+		if reader.hasExpired(now.Add(-absenceLimit)) && reader.following == 0 {
+			r.node.Report.ForgetReader(name)
+			return true
+		}
+		return false
 	})
-
-	reading = w.audience.reading(wait, check.Now)
-	reading.Unsure = !w.count.fromStart || w.uncounted.pending()
-	return reading, w.audience.isSettled() && !w.uncounted.pending()
 }
 
-// Holds reports whether a due file should be left to grow, for a reader's sake. It must follow Observe.
-func (r *Readers) Holds(c *tracker.Container, due Due, now time.Time) bool {
+// look brings all that is known of one log up to date.
+func (r *Readers) look(l *log) error {
+	dir, err := r.node.Logs.Open(l.container.Dir)
+	if logdir.IgnoreGone(err) != nil {
+		return err
+	}
+	if err == nil {
+		defer dir.Close()
+	}
+	var failures error
+	if l.backlog == nil {
+		failures = r.restore(l, dir)
+	}
+	r.searchFor(l)
+	delivery, err := r.update(l, dir)
+	failures = errors.Join(failures, err)
+	outcome, err := r.deliver(l, dir, delivery)
+	r.conclude(l, dir, outcome)
+	return errors.Join(failures, logdir.IgnoreGone(err))
+}
+
+// update samples the readers, and owes them what they have left unread. dir is nil if the directory is gone.
+func (r *Readers) update(l *log, dir *logdir.Dir) (delivery, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w := r.watched[c]
-	return w != nil && (w.audience.holds(due, r.settings.Load().ReaderWait, now) || w.uncounted.pending())
+	now := time.Now()
+	l.due = time.Time{}
+	r.sample(l, sharedListing, now)
+	r.dismissFollowers(l, now)
+	r.addEarlierFiles(l, dir, now)
+	l.testForGzip(dir, now)
+	owed := r.settle(l, dir, now)
+	var err error
+	if len(owed) > 0 {
+		err = l.backlog.Add(dir, owed)
+		l.owed = l.backlog.Bytes()
+	}
+	return r.planDelivery(l, dir, now), err
 }
 
-// BeforeSwap hears of the file that is about to become a container's live one, so that no open of it is missed.
-func (r *Readers) BeforeSwap(c *tracker.Container, name string) {
+// conclude publishes the result of a look, and sets the time of the next.
+func (r *Readers) conclude(l *log, dir *logdir.Dir, outcome outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if w := r.watched[c]; w != nil && w.dir != 0 && r.opens != nil {
-		r.opens.remove(w.nextSeparator)
-		w.nextSeparator = r.add(r.opens, c, name, separatorEvents)
+	now := time.Now()
+	r.account(l, outcome, now)
+	l.restored = true
+	r.publish(l, now)
+	r.announceMissed(l, now)
+	if dir != nil && l.needsSaving(now) {
+		r.save(l, dir, now)
+	}
+	interval, again := r.nextLook(l, now)
+	if again {
+		r.schedule(l, nextTick(now, interval))
+	} else if l.container.State().Phase == tracker.Gone {
+		r.retire(l, dir)
 	}
 }
 
-// Forget releases the watches of a container.
-func (r *Readers) Forget(c *tracker.Container) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.forget(c)
-}
-
-func (r *Readers) forget(c *tracker.Container) {
-	delete(r.touched, c)
-	if w := r.watched[c]; w != nil {
-		r.unwatchDir(w)
-		r.disarmRead(w)
-		delete(r.watched, c)
+func (r *Readers) retire(l *log, dir *logdir.Dir) {
+	for _, f := range l.followers {
+		f.reader.following--
 	}
-}
-
-func (r *Readers) watchOf(c *tracker.Container, check Check) *watch {
-	w := r.watched[c]
-	if w == nil {
-		w = &watch{container: c, inode: check.File.Inode, audience: audience{fileSince: check.Now}}
-		r.watched[c] = w
-		r.watchDir(w)
-		if check.File.Size == 0 {
-			w.count.writers = 1 // After a crash in mid-rotation, the runtime has yet to open it.
-		}
+	l.followers = nil
+	if dir != nil && !l.savedAt.IsZero() {
+		dir.SetReaders(l.container.Live, nil)
 	}
-	return w
-}
-
-func (r *Readers) changeFile(w *watch, last tracker.Rotation, check Check, wait time.Duration) {
-	wasCounted := w.fromStart
-	r.poll(check.Now) // The new file may be newer than the last events.
-	if w.files == w.count.files {
-		w.count.startFile(false, 0)
-	}
-	exact := w.nextSeparator != 0
-	r.opens.remove(w.separator)
-	w.separator, w.nextSeparator = w.nextSeparator, 0
-	if !exact && w.dir != 0 {
-		w.separator = r.add(r.opens, w.container, w.container.Live, separatorEvents)
-	}
-	r.disarmRead(w)
-
-	gapless := last.Gapless && last.Inode == w.inode
-	w.fromStart, w.uncounted = w.count.fromStart, uncountedFile{}
-	if !wasCounted && w.audience.readers() == 0 {
-		w.uncounted.begin(w.inode, w.audience.beforeLastWrite(), check.Now)
-	}
-	if w.audience.leave(departure{gapless: gapless, exact: exact, now: check.Now, wait: wait}) {
-		r.onUnread(w.container)
-	}
-	w.inode, w.files, w.ownMarks = check.File.Inode, w.count.files, ownMarks{}
-}
-
-// add returns zero if the watch cannot be set.
-func (r *Readers) add(instance *inotify, c *tracker.Container, name string, mask uint32) int {
-	number, err := instance.add(filepath.Join(r.logs.Path, c.Dir)+"/"+name, mask)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		r.warn(err)
-	}
-	return number
-}
-
-func (r *Readers) warn(err error) {
-	if !r.warned {
-		r.warned = true
-		r.log.Warn("cannot see a log's readers, so rotation does not wait for them; raise fs.inotify.max_user_watches and max_user_instances", "err", err)
-	}
+	r.looks.Cancel(l)
+	r.forget(l)
 }

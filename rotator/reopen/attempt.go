@@ -109,7 +109,7 @@ func (a *attempt) rotate(ctx context.Context, live logdir.File) outcome {
 	if wait := a.memory.unanswered.wait(live); wait > 0 {
 		return outcome{retryIn: wait}
 	}
-	if a.state.Reading.Readers > 0 {
+	if a.state.Reading.AwaitsRead {
 		a.awaitLull(live)
 	}
 	err := a.withRoom(func() error { return a.rotateInSafestOrder(ctx, live) })
@@ -169,7 +169,7 @@ func (a *attempt) finish() {
 	if file, err := a.dir.Stat(begun.name); err == nil && file.Inode == begun.old.Inode {
 		begun.old = file
 	}
-	a.container.Rotated(begun.old, begun.gapless, time.Now())
+	a.container.Rotated(begun.old, time.Now())
 	a.config.Report.Rotated(begun.trigger, begun.old.Size, a.state.Limits.MaxSize)
 	a.config.Report.Log.Debug("rotated", a.container.Attr(), "file", logdir.Published(begun.name), "bytes", begun.old.Size, "reason", begun.trigger)
 }

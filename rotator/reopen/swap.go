@@ -22,7 +22,6 @@ func (a *attempt) swapAndReopen(ctx context.Context, live logdir.File) error {
 		a.memory.cannotSwap = errors.Is(err, syscall.EPERM)
 		return logdir.IgnoreGone(err)
 	}
-	a.config.Readers.BeforeSwap(a.container, staged)
 	if err := a.dir.Exchange(staged, a.container.Live); err != nil {
 		a.memory.cannotSwap = errors.Is(err, syscall.EINVAL)
 		return errors.Join(logdir.IgnoreGone(err), logdir.IgnoreGone(a.dir.Remove(staged)))

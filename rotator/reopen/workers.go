@@ -10,7 +10,6 @@ import (
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/queue"
 	"github.com/sweepd/sweepd/rotator/budget"
-	"github.com/sweepd/sweepd/rotator/readers"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -25,7 +24,6 @@ type Config struct {
 	Client       *cri.Client
 	Runtime      *tracker.Tracker
 	Budget       *budget.Budget
-	Readers      *readers.Readers
 	Times        *Times
 	QueueMetrics *queue.Metrics
 }

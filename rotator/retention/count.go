@@ -18,6 +18,9 @@ func (p *planner) joins() bool {
 	if p.Limits.MaxTotalSize > 0 || p.Kubelet.Loud {
 		return true
 	}
+	if len(p.kept) >= p.Limits.MaxFiles && hasLinesFrom(p.kept[0], p.Reading.OwedFrom) {
+		return true
+	}
 	// The model of the kubelet starts afresh with the agent, so the files count as evidence too.
 	rotated := p.Files.Rotated
 	for i := 1; i < len(rotated); i++ {
@@ -45,9 +48,14 @@ func (p *planner) applyCount() {
 	if p.joins() && len(p.kept) > p.slots() {
 		p.compressToJoin()
 	}
-	for !byBytes && len(p.kept) >= p.Limits.MaxFiles && !p.canShrink() {
+	for !byBytes && len(p.kept) >= p.Limits.MaxFiles && !p.canShrink() && !p.oldestIsOwed() {
 		p.dropOldest(MaxFiles)
 	}
+}
+
+// oldestIsOwed leaves it to the total to bound what is kept for a collector.
+func (p *planner) oldestIsOwed() bool {
+	return p.Reading.Unsure || hasLinesFrom(p.kept[0], p.Reading.OwedFrom)
 }
 
 func (p *planner) dropWhatTheKubeletWould() {
@@ -55,10 +63,13 @@ func (p *planner) dropWhatTheKubeletWould() {
 	if since.IsZero() {
 		return
 	}
+	if owed := p.owedFrom(); !owed.IsZero() && owed.Before(since) {
+		since = owed
+	}
 	for len(p.kept) > p.slots() && p.kept[0].Best().Modified.Before(since) && !p.isNeeded(p.kept[0]) {
 		p.dropOldest(MaxFiles)
 	}
-	if len(p.kept) < p.slots() || p.kept[0].Plain != nil || p.OldestLine.IsZero() {
+	if len(p.kept) < p.slots() || !p.canTrim(since) || p.OldestLine.IsZero() {
 		return
 	}
 	// Trimming copies the rest of the file, so it waits until a third is to go.
@@ -112,7 +123,7 @@ func (p *planner) mayJoin(i int) bool {
 
 // join picks the smallest pair, which keeps the files alike in size and so the oldest cheap to trim.
 func (p *planner) join() {
-	if !p.joins() || len(p.kept) <= p.slots() {
+	if !p.joins() || len(p.kept) <= p.slots() || p.Reading.WholeFiles {
 		return
 	}
 	room := p.Room() + p.plan.Dropped()
@@ -122,7 +133,7 @@ func (p *planner) join() {
 		if older.Plain != nil || newer.Plain != nil || !p.mayJoin(i) {
 			continue
 		}
-		if newer.Size() > room {
+		if newer.Size() > room && !p.Reading.LeftToKubelet {
 			// Its lines would be on disk twice for a moment.
 			p.reached(p.Now.Add(time.Second))
 			continue

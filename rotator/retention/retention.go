@@ -3,6 +3,7 @@
 package retention
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/internal/config/limits"
@@ -60,18 +61,36 @@ type Writer struct {
 	FirstWrite time.Time
 }
 
-// Reading is what is known of a container's readers.
+// Reading is what a container's readers need.
 type Reading struct {
-	// Readers counts those that follow the log, whether or not they have opened the live file yet.
+	// Readers counts those that follow the log, whether or not they have the live file open.
 	Readers int
-	// Unsure is true if readers may have opened the file before they were counted.
-	Unsure bool
-	// Lagging is true while a reader has not come, or has left lines unread for long.
+	// Lagging is true while one has left lines unread for long.
 	Lagging bool
-	// Files last written after NeededFrom hold lines that a reader lacks. It is zero if there are none.
-	NeededFrom time.Time
-	// Wait is how long a reader is waited for.
-	Wait time.Duration
+	// AwaitsRead is true if a rotation must follow a read, for a reader that cannot be caught up.
+	AwaitsRead bool
+	// Unsure is true until the agent has read what the one before it knew.
+	Unsure bool
+
+	// Unfinished has the inodes of the files that a reader still needs plain.
+	Unfinished []uint64
+	// OwedFrom is no later than the start of the oldest file whose lines a collector is owed, or zero.
+	OwedFrom time.Time
+	// OutranksTotal is true if owed lines stay past the total, for as long as the kubelet would have kept them.
+	OutranksTotal bool
+	// CatchUpBytes is the room to leave for a catch-up file.
+	CatchUpBytes int64
+	// LeftToKubelet is true while the kubelet sets the pace. All that it would keep then stays, and its newest file plain.
+	LeftToKubelet bool
+	// WholeFiles is true for a reader of compressed files, which a join or a trim would confuse.
+	WholeFiles bool
+}
+
+// PlansLike reports whether another Reading leads to the same plans.
+func (r Reading) PlansLike(other Reading) bool {
+	sameOwed := r.OwedFrom.Equal(other.OwedFrom) && r.OutranksTotal == other.OutranksTotal && r.CatchUpBytes <= other.CatchUpBytes
+	sameFiles := r.LeftToKubelet == other.LeftToKubelet && r.WholeFiles == other.WholeFiles && slices.Equal(r.Unfinished, other.Unfinished)
+	return sameOwed && sameFiles && r.Unsure == other.Unsure
 }
 
 // KubeletHistory is what the kubelet alone would have kept.
@@ -110,8 +129,6 @@ type Plan struct {
 type Drop struct {
 	Segment logdir.Segment
 	Reason  Reason
-	// Unread is true if a lagging reader lacks its lines.
-	Unread bool
 }
 
 // Compress replaces a plain file with a compressed one.
@@ -119,10 +136,9 @@ type Compress struct {
 	File logdir.File
 	// WaitForReaders is true if it should stay plain while someone has it open.
 	WaitForReaders bool
-	Unread         bool
 }
 
-// Trim deletes the start of a joined file: at least Bytes, or else the members that end before Before.
+// Trim deletes the start of a joined file: at least Bytes, but only members that end before Before. Either may be zero.
 type Trim struct {
 	Segment logdir.Segment
 	Bytes   int64

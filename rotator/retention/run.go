@@ -12,8 +12,6 @@ const (
 	worthCompressing = 10 * time.Second
 	// readerGrace is how long past the delay an open descriptor can keep a file plain.
 	readerGrace = 2 * time.Minute
-	// tailGrace is how long a reader that keeps up may take to read the end of a rotated file.
-	tailGrace = 2 * time.Second
 	// clockSlack allows for the coarse clock that stamps files.
 	clockSlack = time.Second
 )
@@ -64,7 +62,7 @@ func (p *planner) reached(at time.Time) bool {
 }
 
 func (p *planner) drop(segment logdir.Segment, reason Reason) {
-	p.plan.Drop = append(p.plan.Drop, Drop{Segment: segment, Reason: reason, Unread: p.isUnread(segment)})
+	p.plan.Drop = append(p.plan.Drop, Drop{Segment: segment, Reason: reason})
 	p.plan.Compress = slices.DeleteFunc(p.plan.Compress, func(c Compress) bool { return c.File.Name == segment.Stem })
 	if p.plan.Trim != nil && p.plan.Trim.Segment.Stem == segment.Stem {
 		p.plan.Trim = nil
@@ -115,14 +113,11 @@ func (p *planner) applyAge() {
 
 // compressDue compresses the files that have waited long enough, and that no reader needs.
 func (p *planner) compressDue() {
-	for i, segment := range p.kept {
+	for _, segment := range p.kept {
 		if !p.canCompress(segment) || p.isNeeded(segment) || p.agesOutSoon(segment) {
 			continue
 		}
 		rotatedAt := p.rotatedAt(*segment.Plain)
-		if i == len(p.kept)-1 && p.staysPlain(rotatedAt) {
-			continue
-		}
 		if p.reached(rotatedAt.Add(p.Compression.Delay)) {
 			waits := p.Now.Sub(rotatedAt) < p.Compression.Delay+readerGrace
 			p.plan.Compress = append(p.plan.Compress, Compress{File: *segment.Plain, WaitForReaders: waits})
@@ -133,7 +128,7 @@ func (p *planner) compressDue() {
 // compressNow compresses a file whoever has it open.
 func (p *planner) compressNow(segment logdir.Segment) {
 	p.plan.Compress = slices.DeleteFunc(p.plan.Compress, func(c Compress) bool { return c.File.Name == segment.Stem })
-	p.plan.Compress = append(p.plan.Compress, Compress{File: *segment.Plain, Unread: p.isUnread(segment)})
+	p.plan.Compress = append(p.plan.Compress, Compress{File: *segment.Plain})
 }
 
 func (p *planner) compressesNow(segment logdir.Segment) bool {
@@ -146,28 +141,6 @@ func (p *planner) canCompress(segment logdir.Segment) bool {
 
 func (p *planner) agesOutSoon(segment logdir.Segment) bool {
 	return p.Limits.MaxAge > 0 && segment.Best().Modified.Add(p.Limits.MaxAge).Sub(p.Now) < worthCompressing
-}
-
-// staysPlain reports whether the newest rotated file is kept plain, as the kubelet keeps it for readers.
-func (p *planner) staysPlain(rotatedAt time.Time) bool {
-	return p.Reading.Readers > 0 && !p.reached(rotatedAt.Add(p.Reading.Wait))
-}
-
-// isNeeded reports whether a reader may lack a plain file's lines. Some readers let go of a file once it is deleted.
-func (p *planner) isNeeded(segment logdir.Segment) bool {
-	if segment.Plain == nil {
-		return false
-	}
-	if !p.Reading.NeededFrom.IsZero() && segment.Plain.Modified.After(p.Reading.NeededFrom) {
-		return !p.reached(p.rotatedAt(*segment.Plain).Add(p.Reading.Wait))
-	}
-	mayBeRead := p.Reading.Readers > 0 || p.Reading.Unsure
-	return mayBeRead && !p.reached(p.rotatedAt(*segment.Plain).Add(tailGrace))
-}
-
-func (p *planner) isUnread(segment logdir.Segment) bool {
-	from := p.Reading.NeededFrom
-	return segment.Plain != nil && p.Reading.Lagging && !from.IsZero() && segment.Plain.Modified.After(from)
 }
 
 // rotatedAt returns when a file was rotated. One that is stamped in the future,

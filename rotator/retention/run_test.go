@@ -35,7 +35,7 @@ func runOf(files string) Run {
 		size, _ := strconv.ParseInt(sizeText, 10, 64)
 		age, _ := time.ParseDuration(ageText)
 		segment := logdir.Segment{Stem: string(rune('a' + i))}
-		file := &logdir.File{Name: segment.Stem, Size: size, Modified: now.Add(-age), Changed: now.Add(-age)}
+		file := &logdir.File{Name: segment.Stem, Size: size, Inode: uint64(i + 1), Modified: now.Add(-age), Changed: now.Add(-age)}
 		if word[0] == 'P' {
 			segment.Plain = file
 		} else {
@@ -49,10 +49,10 @@ func runOf(files string) Run {
 func describe(p Plan, now time.Time) string {
 	var steps []string
 	for _, drop := range p.Drop {
-		steps = append(steps, string(drop.Reason)+" "+drop.Segment.Stem+map[bool]string{true: " unread"}[drop.Unread])
+		steps = append(steps, string(drop.Reason)+" "+drop.Segment.Stem)
 	}
 	for _, task := range p.Compress {
-		steps = append(steps, "compress "+task.File.Name+map[bool]string{false: " now"}[task.WaitForReaders]+map[bool]string{true: " unread"}[task.Unread])
+		steps = append(steps, "compress "+task.File.Name+map[bool]string{false: " now"}[task.WaitForReaders])
 	}
 	if p.Trim != nil {
 		steps = append(steps, fmt.Sprintf("trim %s for %s", p.Trim.Segment.Stem, p.Trim.Reason))
@@ -73,7 +73,11 @@ func TestPlanRun(t *testing.T) {
 	const quiet, loud = "P900@1h P900@90s P900@4s", "G300@40s G200@20s G100@9s P900@6s P900@3s"
 	lagging := func(r *Run, live int64) {
 		r.Files.Live.Size, r.Writer.Rate = live, 200
-		r.Reading = Reading{Readers: 1, Lagging: true, NeededFrom: now.Add(-8 * time.Second), Wait: time.Minute}
+		newest := r.Files.Rotated[len(r.Files.Rotated)-1].Best()
+		r.Reading = Reading{Readers: 1, Lagging: true, AwaitsRead: true, Unfinished: []uint64{newest.Inode}}
+	}
+	owes := func(r *Run, age time.Duration) {
+		r.Reading = Reading{Readers: 1, Lagging: true, OwedFrom: now.Add(-age), OutranksTotal: true}
 	}
 	for _, test := range []struct {
 		name, files string
@@ -109,10 +113,46 @@ func TestPlanRun(t *testing.T) {
 		{"a damaged file is not joined", loud, func(r *Run) { r.Compression.Unusable = map[string]bool{"c": true} }, "compress d now, join ab, again in 7s"},
 
 		{"with one rotated file, the newest is joined although it has a reader", "G100@6s P900@3s", func(r *Run) {
-			r.Limits.MaxFiles, r.Files.Live.Size, r.Reading = 2, 0, Reading{Readers: 1, Wait: time.Minute}
+			r.Limits.MaxFiles, r.Files.Live.Size, r.Reading = 2, 0, Reading{Readers: 1}
 		}, "compress b now"},
 
-		{"the newest file stays plain for a reader", "P900@5m P900@30s", func(r *Run) { r.Reading = Reading{Readers: 1, Wait: time.Minute} }, "compress a now, again in 30s"},
+		{"the newest file stays plain at the kubelet's pace", "P900@5m P900@30s", func(r *Run) { r.Reading.LeftToKubelet = true }, "compress a now"},
+		{"and all that the kubelet would keep stays, past the total", "G900@90s G900@40s P9000@3s", func(r *Run) {
+			r.Reading.LeftToKubelet, r.Kubelet.Since, r.OldestLine = true, now.Add(-time.Minute), now.Add(-2*time.Minute)
+			r.Reading.WholeFiles = true
+		}, "max_total_size a"},
+		{"nothing goes before the last agent's notes are read", "G3000@90s G3000@40s G9@9s G9@8s G9@7s P900@3s", func(r *Run) {
+			r.Reading.Unsure, r.Compression.On = true, false
+		}, ""},
+		{"a reader of compressed files sees no join", loud, func(r *Run) { r.Reading.WholeFiles = true }, "compress d now, again in 7s"},
+		{"and no trim", "G3000@20s G1500@3s", func(r *Run) { r.Reading.WholeFiles = true }, "max_total_size a"},
+		{"owed files are joined, however quiet the container", "G9@5h G9@4h G9@3h G9@2h G9@1h", func(r *Run) { owes(r, 6*time.Hour) }, "join ab"},
+		{"and outlast the kubelet's history", "G9@40s G9@30s G9@20s G9@10s", func(r *Run) {
+			owes(r, 45*time.Second)
+			r.Kubelet.Since, r.OldestLine = now.Add(-15*time.Second), now.Add(-45*time.Second)
+		}, "join ab"},
+		{"other history makes room for them", "G2000@40s G2000@20s G1900@3s", func(r *Run) { owes(r, 30*time.Second) }, "max_total_size a"},
+		{"from the start of a joined file too", "G3000@20s G1900@3s", func(r *Run) {
+			owes(r, 30*time.Second)
+			r.OldestLine = now.Add(-time.Minute)
+		}, "trim a for max_total_size"},
+		{"they pass the total while the kubelet would have them", "G3000@20s G3000@3s", func(r *Run) {
+			owes(r, 30*time.Second)
+			r.OldestLine = now.Add(-30 * time.Second)
+		}, ""},
+		{"but no longer", "G2000@20s G4000@3s", func(r *Run) {
+			owes(r, 30*time.Second)
+			r.OldestLine, r.Kubelet.Since = now.Add(-30*time.Second), now.Add(-10*time.Second)
+		}, "max_total_size a"},
+		{"nor for a collector that is given up", "G2000@20s G4000@3s", func(r *Run) {
+			owes(r, 30*time.Second)
+			r.OldestLine, r.Reading.OutranksTotal = now.Add(-30*time.Second), false
+		}, "max_total_size a"},
+		{"the age limit comes before them", "G9@40s G9@3s", func(r *Run) {
+			owes(r, time.Minute)
+			r.Limits.MaxAge = 30 * time.Second
+		}, "max_age a, again in 27s"},
+		{"a catch-up file counts toward the total", "G1000@20s G2900@3s", func(r *Run) { r.Reading.CatchUpBytes = 1000 }, "max_total_size a"},
 		{"the total compresses first", "G1500@20s P3000@3s", func(*Run) {}, "compress b now, again in 7s"},
 		{"a file that is being compressed counts once", "P1000@3s", func(r *Run) {
 			r.Limits.MaxFiles, r.Compression.On, r.Files.Rotated[0].Gzip = 2, false, &logdir.File{Size: 750}
@@ -122,9 +162,9 @@ func TestPlanRun(t *testing.T) {
 			r.Limits.MaxFiles, r.Compression.On, r.Files.Live.Size = 2, false, 1010
 		}, "max_files a"},
 		{"the total drops what compressing cannot fit", "G300@40s G1900@20s G1900@3s", func(*Run) {}, "max_total_size a"},
-		{"history goes before a file that a reader needs", "G300@40s P2500@3s", func(r *Run) { lagging(r, 1950) }, "max_total_size a, again in 57s"},
-		{"which is compressed last", "P2500@3s", func(r *Run) { lagging(r, 2350) }, "compress a now unread, again in 57s"},
-		{"and dropped if that comes too late", "P2500@3s", func(r *Run) { lagging(r, 2480) }, "max_total_size a unread, again in 57s"},
+		{"history goes before a file that a reader needs", "G300@40s P2500@3s", func(r *Run) { lagging(r, 1950) }, "max_total_size a"},
+		{"which is compressed last", "P2500@3s", func(r *Run) { lagging(r, 2350) }, "compress a now"},
+		{"and dropped if that comes too late", "P2500@3s", func(r *Run) { lagging(r, 2480) }, "max_total_size a"},
 		{"a file that the kubelet left far too large is compressed, not dropped", "P9000@3s", func(*Run) {}, "compress a now, again in 7s"},
 		{"an exited container's large last file costs no history", "G300@40s", func(r *Run) { r.Writer, r.Files.Live.Size = nil, 9000 }, ""},
 	} {
@@ -150,7 +190,7 @@ func TestDropsAreTheOldestFilesAndLeaveTheRunWithinItsTotal(t *testing.T) {
 		run.Files.Live.Size = rapid.Int64Range(0, 4500).Draw(t, "live")
 		run.Compression.On = rapid.Bool().Draw(t, "compresses")
 		if rapid.Bool().Draw(t, "lagging") {
-			run.Reading = Reading{Readers: 1, NeededFrom: now.Add(-10 * time.Second)}
+			run.Reading = Reading{Readers: 1, Unfinished: []uint64{uint64(count)}, OwedFrom: now.Add(-10 * time.Second)}
 		}
 
 		plan := PlanRun(run)

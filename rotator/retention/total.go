@@ -30,12 +30,15 @@ func (r Run) hasTotal() bool {
 	return r.Limits.MaxTotalSize > 0 || r.Limits.MaxFiles > 0 && r.Limits.MaxSize > 0
 }
 
+// total is what the run's own files may take.
+func (r Run) total() int64 { return r.Limits.Total() - r.Reading.CatchUpBytes }
+
 // Room returns by how much the rotated files may grow for a moment without passing the total.
 func (r Run) Room() int64 {
 	if !r.hasTotal() {
 		return math.MaxInt64 / 2
 	}
-	return r.Limits.Total() - logdir.Run{Rotated: r.closed()}.Size() - r.reserve(CompressAhead)
+	return r.total() - logdir.Run{Rotated: r.closed()}.Size() - r.reserve(CompressAhead)
 }
 
 // Growth returns what a live file is expected to gain in that time. A container that is silent now may write a burst.
@@ -43,8 +46,8 @@ func Growth(rate float64, l limits.Limits, d time.Duration) int64 {
 	return min(int64(max(rate, burstShare*float64(l.MaxSize))*d.Seconds()), l.Total()/4)
 }
 
-// applyTotal holds the run within its total: by compressing first, by dropping history
-// next, and only then by taking files from a reader that needs them.
+// applyTotal holds the run within its total: by compressing first, by dropping history next, then by
+// compressing the files that a reader has open, and only then by dropping lines that it is owed.
 func (p *planner) applyTotal() {
 	if !p.hasTotal() {
 		return
@@ -58,10 +61,19 @@ func (p *planner) applyTotal() {
 	if p.Writer != nil {
 		reserve = max(reserve, p.fullLiveFile()+p.growthWhileCompressing())
 	}
-	p.dropHistory(reserve)
-	p.compressUntilFits(p.reserve(CompressAhead), true)
+	p.dropHistory(reserve, p.owedFrom())
+	p.compressUntilFits(p.reserve(CompressAhead), !p.Reading.LeftToKubelet && !p.Reading.Unsure)
+	if !p.Reading.OwedFrom.IsZero() && p.plan.Trim == nil {
+		// The room for a catch-up file is not worth the lines that it is for.
+		p.dropHistory(reserve-p.Reading.CatchUpBytes, p.protectedFrom())
+	}
 
-	for len(p.kept) > 0 && p.sizeNow()+p.reserve(dropAhead) > p.Limits.Total() {
+	// Compressing has come too late. While a collector is expected, that costs it no line.
+	spared := p.protectedFrom()
+	if !spared.IsZero() {
+		spared = p.owedFrom()
+	}
+	for len(p.kept) > 0 && p.sizeNow()+p.reserve(dropAhead) > p.total() && !hasLinesFrom(p.kept[0], spared) {
 		p.dropOldest(p.reasonForTotal())
 	}
 }
@@ -97,7 +109,7 @@ func (r Run) reserve(after time.Duration) int64 {
 		return max(live/assumedRatio, min(live, r.fullLiveFile()))
 	}
 	growth := Growth(r.Writer.Rate, r.Limits, after)
-	if r.Reading.Readers == 0 || live <= r.Limits.MaxSize/2 {
+	if !r.Reading.AwaitsRead || live <= r.Limits.MaxSize/2 {
 		return min(live+growth, max(live, r.fullLiveFile())) // It is rotated at its limit.
 	}
 	return live + growth
@@ -133,7 +145,7 @@ func (p *planner) excess(reserve int64) int64 {
 	for _, segment := range p.kept {
 		size += p.sizeAfter(segment)
 	}
-	return size - p.Limits.Total()
+	return size - p.total()
 }
 
 func (p *planner) compressUntilFits(reserve int64, evenIfNeeded bool) {
@@ -146,11 +158,13 @@ func (p *planner) compressUntilFits(reserve int64, evenIfNeeded bool) {
 	}
 }
 
-func (p *planner) dropHistory(reserve int64) {
-	excess := p.excess(reserve)
+// dropHistory spares the lines from that time on, unless it is zero.
+func (p *planner) dropHistory(reserve int64, spared time.Time) {
+	excess, dropsOwed := p.excess(reserve), !spared.Equal(p.owedFrom())
 	// A file that a reader needs only for its last lines will be compressed in time.
 	for _, segment := range p.kept {
-		if p.canCompress(segment) && p.Reading.NeededFrom.IsZero() {
+		mayStayPlain := p.isNeeded(segment) && (p.Reading.Lagging || p.Reading.LeftToKubelet) && !dropsOwed
+		if p.canCompress(segment) && !mayStayPlain {
 			excess -= segment.Plain.Size - segment.Plain.Size/assumedRatio
 		}
 	}
@@ -160,7 +174,13 @@ func (p *planner) dropHistory(reserve int64) {
 			return
 		}
 		bytes := excess + p.Limits.Total()/trimShare
-		if oldest.Plain == nil && oldest.Size() > bytes && p.Compression.On {
+		if hasLinesFrom(oldest, spared) {
+			if p.canTrim(spared) {
+				p.plan.Trim = &Trim{Segment: oldest, Bytes: bytes, Before: spared, Reason: MaxTotalSize}
+			}
+			return
+		}
+		if oldest.Size() > bytes && p.canTrim(time.Time{}) {
 			p.plan.Trim = &Trim{Segment: oldest, Bytes: bytes, Reason: MaxTotalSize}
 			return
 		}

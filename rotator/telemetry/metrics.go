@@ -21,6 +21,7 @@ const (
 // Metrics are the rotator's counters.
 type Metrics struct {
 	rotations, dropped, errors *prometheus.CounterVec
+	caughtUp, missed           *prometheus.CounterVec
 	sizeRatio                  prometheus.Histogram
 
 	ForeignRotations, WatchFallbacks prometheus.Counter
@@ -34,13 +35,15 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
-	counters := func(name, help, label string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
 		rotations: counters("sweepd_rotations_total", "Log files rotated, by the limit that called for it.", "reason"),
 		dropped:   counters("sweepd_dropped_bytes_total", "Bytes of log files deleted, by the limit that called for it.", "reason"),
 		errors:    counters("sweepd_errors_total", "Failures of the work on logs. Each is tried again.", "operation"),
+		caughtUp:  counters("sweepd_catch_up_bytes_total", "Bytes of logs that a collector has read from catch-up files.", "reader"),
+		missed:    counters("sweepd_reader_missed_bytes_total", "Bytes of logs that a reader has not read and will not get.", "reader", "reason"),
 		sizeRatio: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "sweepd_rotated_file_size_ratio", Help: "Size of each rotated file over its limit.",
 			Buckets: []float64{0.5, 0.75, 0.85, 0.95, 1, 1.1, 1.5, 2, 5, 10},
@@ -48,7 +51,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		ForeignRotations: counter("sweepd_foreign_rotations_total", "Log files that the kubelet rotated before sweepd did."),
 		WatchFallbacks:   counter("sweepd_watch_fallbacks_total", "Times that inotify was out of watches or instances, or lost events."),
 		ReaderWait:       counter("sweepd_reader_wait_seconds_total", "Time that rotations waited for readers, summed over containers."),
-		UnreadRotations:  counter("sweepd_unread_rotations_total", "Log files that were taken from a reader that had not read them."),
+		UnreadRotations:  counter("sweepd_unread_rotations_total", "Log files of which a reader has missed lines."),
 		compressed:       counter("sweepd_compressed_files_total", "Log files compressed."),
 		bytesIn:          counter("sweepd_compression_input_bytes_total", "Bytes of log files before compression."),
 		bytesOut:         counter("sweepd_compression_output_bytes_total", "Bytes of log files after compression."),

@@ -8,6 +8,7 @@ const (
 	InvalidLogAnnotation Reason = "InvalidLogAnnotation"
 	LogsDropped          Reason = "LogsDropped"
 	ReaderLagging        Reason = "ReaderLagging"
+	ReaderMissedLines    Reason = "ReaderMissedLines"
 	LoudContainer        Reason = "LoudContainer"
 	LogLimitsChanged     Reason = "LogLimitsChanged"
 	LogsHeld             Reason = "LogsHeld"
@@ -18,4 +19,6 @@ const (
 func (r Reason) IsNormal() bool { return r == LogLimitsChanged || r == LogsHeld }
 
 // Recurs is true if notices keep coming for as long as their cause lasts.
-func (r Reason) Recurs() bool { return r == LogsDropped || r == ReaderLagging }
+func (r Reason) Recurs() bool {
+	return r == LogsDropped || r == ReaderLagging || r == ReaderMissedLines
+}

@@ -20,6 +20,7 @@ const (
 	Archive  Operation = "archive"
 	Budget   Operation = "budget"
 	Save     Operation = "save"
+	CatchUp  Operation = "catch_up"
 )
 
 var failureMessages = map[Operation]string{
@@ -29,6 +30,7 @@ var failureMessages = map[Operation]string{
 	Compress: "cannot compress a log; it stays plain for now",
 	Archive:  "cannot keep the archive up to date; will try again",
 	Budget:   "cannot enforce the node's log budget; will try again",
+	CatchUp:  "cannot hand a collector the lines that it missed; will try again",
 	Save:     "cannot copy a flood's start or held logs to the archive; will try again",
 }
 

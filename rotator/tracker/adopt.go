@@ -82,6 +82,7 @@ func (t *Tracker) describe(item candidate, status cri.Status) *Container {
 	c.state = State{Phase: Watched, Runtime: status.State, InspectAt: time.Now(), Live: Gauge{at: c.CreatedAt}}
 	if c.CreatedAt.Before(t.startedAt) {
 		c.state.Live = t.gaugeAtStart(c)
+		c.state.Reading.Unsure = true
 	}
 	return c
 }

@@ -24,8 +24,8 @@ const (
 	Gone Phase = iota
 	// Watched means that the monitor checks the file.
 	Watched
-	// Held means that the file is due, and the monitor waits for a reader.
-	Held
+	// Postponed means that the file is due, and the monitor waits for a reader.
+	Postponed
 	// Rotating means that the reopen workers rotate the file, or look for a half-done rotation.
 	Rotating
 	// Fileless means that the file is absent and the runtime will not make one on request.
@@ -34,10 +34,10 @@ const (
 
 // transitions lists the phases that may follow each.
 var transitions = map[Phase][]Phase{
-	Watched:  {Held, Rotating, Gone},
-	Held:     {Watched, Rotating, Gone},
-	Rotating: {Watched, Fileless, Gone},
-	Fileless: {Watched, Gone},
+	Watched:   {Postponed, Rotating, Gone},
+	Postponed: {Watched, Rotating, Gone},
+	Rotating:  {Watched, Fileless, Gone},
+	Fileless:  {Watched, Gone},
 }
 
 // Container is one run of a container, with its log. Its exported fields never change.
@@ -75,9 +75,11 @@ type State struct {
 	LimitsUnknown bool
 	// AwaitsPod is true while the pod's annotations may have changed since its sandbox was made.
 	AwaitsPod bool
-	Hold      Hold
-	Live      Gauge
-	Flood     Flood
+	// StorageBound is true if the pod has an ephemeral-storage limit, toward which its logs count.
+	StorageBound bool
+	Hold         Hold
+	Live         Gauge
+	Flood        Flood
 	// LastHold identifies the last hold that was carried out.
 	LastHold string
 	// Superseded is true once a later run of the container has been seen.
@@ -87,19 +89,11 @@ type State struct {
 	Trigger telemetry.Trigger
 	// InspectAt is when to look for a half-done rotation; zero for never.
 	InspectAt time.Time
-	// QueuedAt is when it last began Rotating, and HeldAt when it was last Held.
-	QueuedAt, HeldAt time.Time
-	LastRotation     Rotation
+	// QueuedAt is when it last began Rotating, and PostponedSince and PostponedAt bound the last time that it was Postponed.
+	QueuedAt, PostponedSince, PostponedAt time.Time
 
 	Reading retention.Reading
 	History History
-}
-
-// Rotation is one that this agent finished.
-type Rotation struct {
-	Inode uint64
-	// Gapless is true if the live name was never absent.
-	Gapless bool
 }
 
 // History describes the rotated files, as they were last pruned.
@@ -160,14 +154,16 @@ func (c *Container) Observe(file logdir.File, now time.Time) (State, int64) {
 	return *s, growth
 }
 
-// Hold notes that a due file waits for a reader, or with false that it no longer does.
-func (c *Container) Hold(held bool, now time.Time) {
+// Postpone notes that a due file waits for a reader, or with false that it no longer does.
+func (c *Container) Postpone(postponed bool, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if held {
-		c.enter(Held)
-		c.state.HeldAt = now
-	} else if c.state.Phase == Held {
+	switch {
+	case postponed && c.enter(Postponed):
+		c.state.PostponedSince, c.state.PostponedAt = now, now
+	case postponed:
+		c.state.PostponedAt = now
+	case c.state.Phase == Postponed:
 		c.enter(Watched)
 	}
 }
@@ -199,7 +195,7 @@ func (c *Container) BeginRotation(trigger telemetry.Trigger, now time.Time) bool
 }
 
 // Rotated notes that the runtime has moved on from a file.
-func (c *Container) Rotated(old logdir.File, gapless bool, now time.Time) {
+func (c *Container) Rotated(old logdir.File, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := &c.state
@@ -211,7 +207,6 @@ func (c *Container) Rotated(old logdir.File, gapless bool, now time.Time) {
 	s.History.Bytes += old.Size
 	s.Live.Observe(logdir.File{}, now)
 	s.Trigger = telemetry.TriggerNone
-	s.LastRotation = Rotation{Inode: old.Inode, Gapless: gapless}
 }
 
 // EndRotation hands the file back to the monitor. next is Watched or Fileless, and inspectAt may be zero.
@@ -244,7 +239,7 @@ func (c *Container) SetRuntimeState(state cri.State) bool {
 	return true
 }
 
-// SetReading notes what is known of the live file's readers.
+// SetReading notes what the readers need.
 func (c *Container) SetReading(reading retention.Reading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -289,7 +284,7 @@ func (c *Container) setPolicy(p policy) {
 		p.limits = p.limits.Keeping(cmp.Or(s.Limits, p.node), p.node)
 	}
 	c.setLimits(p.limits)
-	s.LimitsUnknown, s.AwaitsPod, s.Hold = p.unknown, p.awaitsPod, p.hold
+	s.LimitsUnknown, s.AwaitsPod, s.StorageBound, s.Hold = p.unknown, p.awaitsPod, p.storageBound, p.hold
 	s.Flood.rate, s.Flood.after = float64(p.loudRate), p.loudAfter
 }
 

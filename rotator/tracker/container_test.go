@@ -18,11 +18,11 @@ func TestAContainerIsNeverInTwoHandsAndNeverComesBack(t *testing.T) {
 		ok   bool
 		want Phase
 	}{
-		{func() bool { c.Hold(true, start); return true }, true, Held},
+		{func() bool { c.Postpone(true, start); return true }, true, Postponed},
 		{func() bool { return c.BeginRotation(telemetry.TriggerSize, start) }, true, Rotating},
 		{func() bool { return c.BeginRotation(telemetry.TriggerSize, start) }, false, Rotating},
 		{func() bool { return c.Force(telemetry.TriggerAge, 0) }, false, Rotating},
-		{func() bool { c.Hold(true, start); return true }, true, Rotating},
+		{func() bool { c.Postpone(true, start); return true }, true, Rotating},
 		{func() bool { c.EndRotation(Fileless, time.Time{}); return true }, true, Fileless},
 		{func() bool { c.Observe(logdir.File{Inode: 1}, start); return true }, true, Watched},
 		{func() bool { c.setGone(); return c.BeginRotation(telemetry.TriggerSize, start) }, false, Gone},

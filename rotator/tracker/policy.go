@@ -19,6 +19,7 @@ type policy struct {
 	askedAt      time.Time
 	unknown      bool
 	awaitsPod    bool
+	storageBound bool
 	hold         Hold
 	loudRate     int64
 	loudAfter    time.Duration
@@ -124,6 +125,7 @@ func (t *Tracker) policyOf(c *Container, s *Settings) (p policy, complaints []er
 		// The kubelet counts the earlier runs' logs too.
 		share /= int64(max(len(t.node.Index.In(c.Dir)), 1))
 		p.limits, p.node = p.limits.Within(share), p.node.Within(share)
+		p.storageBound = true
 	}
 
 	hold, err := limits.Hold(pod.Annotations, c.Owner.Name)

@@ -70,10 +70,16 @@ func (r *Reader) Resume() { r.controls.resume() }
 // Restart ends the reader with SIGTERM, and starts it again that long after the signal.
 func (r *Reader) Restart(after time.Duration) {
 	back := time.Now().Add(after)
-	r.controls.terminate()
+	r.Terminate()
 	time.Sleep(time.Until(back))
-	r.controls.start(false)
+	r.StartAgain()
 }
+
+// Terminate is the first half of a Restart.
+func (r *Reader) Terminate() { r.controls.terminate() }
+
+// StartAgain is the second.
+func (r *Reader) StartAgain() { r.controls.start(false) }
 
 // Stop ends the reader, paused or not, and closes its files.
 func (r *Reader) Stop() { r.controls.kill() }

@@ -7,6 +7,8 @@ containerLogMaxSize: null
 containerLogMaxFiles: null
 containerLogMaxTotalSize: "0"
 containerLogReaderWait: 2m
+containerLogCatchUp: true
+trackReaders: true
 containerLogMaxWorkers: 4
 containerLogMonitorInterval: 10s
 containerLogCompressionLevel: null
