@@ -129,6 +129,7 @@ func TestTheManualsExamples(t *testing.T) {
 	settings := `
 excludeNamespaces: [kube-system, brakes, "p[0-9]*"]
 maxRuleDeletePercent: 0
+finishedJobs: {ttlAfterSucceeded: 1d, ttlAfterFailed: 3d}
 expiry: {resources: [jobs.batch]}
 cleanupJobs: {enabled: false}
 rules:
