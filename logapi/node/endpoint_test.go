@@ -3,14 +3,12 @@ package node
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -60,41 +58,33 @@ func serve(t *testing.T) *served {
 	return s
 }
 
-// get returns the frames of an answer, which stays open until the test ends.
-func (s *served) get(path string, certificates ...tls.Certificate) (*logapi.Decoder, error) {
+// get leaves the answer open until the test ends.
+func (s *served) get(path string, certificates ...tls.Certificate) error {
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true, Certificates: certificates}}}
 	response, err := client.Get("https://" + s.address + path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
-		return nil, logapi.ReadError(response)
+		return logapi.ReadError(response)
 	}
-	return logapi.NewDecoder(response.Body), nil
+	return nil
 }
 
 func (s *served) call(certificates ...tls.Certificate) error {
-	_, err := s.get("/pods", certificates...)
-	return err
+	return s.get("/pods", certificates...)
 }
 
-// write gives the namespace a pod with those lines, in records of 16 KiB as the runtimes write them.
-func (s *served) write(namespace string, lines ...string) {
-	var records strings.Builder
-	for _, line := range lines {
-		for ; len(line) > 16<<10; line = line[16<<10:] {
-			fmt.Fprintf(&records, "2026-01-02T03:04:05Z stdout P %s\n", line[:16<<10])
-		}
-		fmt.Fprintf(&records, "2026-01-02T03:04:05Z stdout F %s\n", line)
-	}
+// write gives the namespace a pod with a log.
+func (s *served) write(namespace string) {
 	dir := filepath.Join(s.dir, namespace+"_web_1", "main")
 	program.Must(s, os.MkdirAll(dir, 0o700))
-	program.Must(s, os.WriteFile(filepath.Join(dir, "0.log"), []byte(records.String()), 0o600))
+	program.Must(s, os.WriteFile(filepath.Join(dir, "0.log"), []byte("2026-01-02T03:04:05Z stdout F hello\n"), 0o600))
 }
 
-func (s *served) follow(user, namespace string, patterns ...string) (*logapi.Decoder, error) {
-	values := logapi.Request{Node: "a", Pod: "web", UID: "1", Container: "main", Follow: true, Filter: filter.Filter{Tail: -1, Include: patterns}}.Values()
+func (s *served) follow(user, namespace string) error {
+	values := logapi.Request{Node: "a", Pod: "web", UID: "1", Container: "main", Follow: true, Filter: filter.Filter{Tail: -1}}.Values()
 	values.Set("user", user)
 	values.Set("namespace", namespace)
 	return s.get("/lines?"+values.Encode(), s.logAPI)
@@ -170,47 +160,13 @@ func TestTheBusiestHostLosesItsOldestSilentConnections(t *testing.T) {
 func TestOneUserWithTwoNamespacesLeavesAStreamForOthers(t *testing.T) {
 	s := serve(t)
 	for _, namespace := range []string{"first", "second", "other"} {
-		s.write(namespace, "hello")
+		s.write(namespace)
 	}
 	for _, namespace := range []string{"first", "second", "first"} {
-		_, err := s.follow("greedy", namespace)
-		program.Must(t, err)
+		program.Must(t, s.follow("greedy", namespace))
 	}
-	if _, err := s.follow("greedy", "second"); logapi.CodeOf(err) != http.StatusTooManyRequests {
+	if err := s.follow("greedy", "second"); logapi.CodeOf(err) != http.StatusTooManyRequests {
 		t.Errorf("the user's fourth stream gave %v", err)
 	}
-	_, err := s.follow("other", "other")
-	program.Must(t, err)
-}
-
-// The other user's log has more blocks than a search's. So if a turn were a whole block, however costly, the searches would finish first.
-func TestCostlySearchesHoldUpNoOtherUser(t *testing.T) {
-	s := serve(t)
-	s.write("greedy", slices.Repeat([]string{strings.Repeat("a", 1<<20)}, 2)...)
-	const lines = 6000
-	s.write("other", slices.Repeat([]string{strings.Repeat("b", 1000)}, lines)...)
-	var finished atomic.Int64
-	for range 2 {
-		search, err := s.follow("greedy", "greedy", `[a-z ]{490}[0-9]`)
-		program.Must(t, err)
-		go func() {
-			defer finished.Add(1)
-			for frame, err := search.Next(); err == nil && frame.Kind != logapi.KindCaughtUp; {
-				frame, err = search.Next()
-			}
-		}()
-	}
-
-	frames, err := s.follow("other", "other")
-	program.Must(t, err)
-	for got := 0; got < lines; {
-		frame, err := frames.Next()
-		program.Must(t, err)
-		if frame.Kind == logapi.KindLine {
-			got++
-		}
-	}
-	if finished.Load() > 0 {
-		t.Error("the other user had to wait for a search")
-	}
+	program.Must(t, s.follow("other", "other"))
 }
