@@ -80,6 +80,12 @@ func TestUnknownLimitsComeWithTheSettingToGive(t *testing.T) {
 	}
 }
 
+func TestARaisedCountDoesNotHideThatTheKubeletRotatesFirst(t *testing.T) {
+	low := kubelet.Answer{Settings: kubelet.Settings{Limits: config.LogLimits{MaxSize: units.Mi, MaxFiles: 2}, Unverified: true}}
+	settings := settingsOf(t, "containerLogMaxSize: 2Mi")
+	expect(t, checkLimits(settings, kubelet.Resolve(settings, low), low), "fault: rotates first", "warning: prunes to 2")
+}
+
 func TestSpaceAndInodes(t *testing.T) {
 	for _, test := range []struct {
 		settings       string

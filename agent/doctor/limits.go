@@ -11,6 +11,7 @@ import (
 // checkLimits compares sweepd's limits with the kubelet's.
 func checkLimits(settings config.Agent, own kubelet.Effective, answer kubelet.Answer) []Finding {
 	theirs := answer.Limits
+	setAboveKubelet := own.MaxSizeSource == kubelet.FromSetting && own.MaxSize > int64(theirs.MaxSize)
 	switch unknown := "The kubelet's limits are not known: " + answer.Problem + "\n"; {
 	case own.MaxSizeSource == kubelet.Unknown:
 		return []Finding{fault(unknown+own.Consequence(), own.Remedy())}
@@ -18,7 +19,7 @@ func checkLimits(settings config.Agent, own kubelet.Effective, answer kubelet.An
 		return []Finding{warning(unknown+own.Consequence(), own.Remedy())}
 	case theirs.MaxSize == 0:
 		return []Finding{warning(unknown+"sweepd has "+own.String(), "Check that neither of sweepd's limits is above the kubelet's")}
-	case own.Has(kubelet.Raised):
+	case own.Has(kubelet.Raised) && !setAboveKubelet:
 		return []Finding{warning(fmt.Sprintf("The kubelet says %s × %d, and sweepd has %s", theirs.MaxSize, theirs.MaxFiles, own), own.Remedy())}
 	}
 
