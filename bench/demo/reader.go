@@ -21,10 +21,9 @@ func showPausedReader(t program.T, n node) {
 		name: "orders", rate: 3, duration: before + pause + after,
 		annotations: map[string]string{"sweepd.io/log-max-files": fmt.Sprint(files)},
 	})
-	fmt.Printf("\n2. A paused reader misses nothing. An imitation of Fluent Bit freezes for %s.\n", pause)
-	fmt.Printf("   Rotation waits for it, within the container's total of %d MiB.\n\n", total/mib)
-	p.container.Link()
-	reader := readers.Start(t, readers.FluentBitImitation, p.container.Path, readers.Options{})
+	fmt.Printf("\n2. A paused reader misses nothing. An imitation of Promtail freezes for %s.\n", pause)
+	fmt.Printf("   It gets what it missed, within the container's total of %d MiB.\n\n", total/mib)
+	reader := readers.Start(t, readers.Promtail, p.container.Path, readers.Options{Speed: 5})
 	reader.Await(firstLines)
 	disk := lines.Sample(t, filepath.Dir(p.container.Path))
 
@@ -49,6 +48,6 @@ func showPausedReader(t program.T, n node) {
 		t.Fatalf("the logs of %s took %.1f MiB, which is more than their total", p.name, float64(peak)/mib)
 	}
 	fmt.Printf("\n   The reader got %d of %d lines, each once.\n", reader.Delivered(), printed)
-	fmt.Printf("   Rotation waited %.1f s, and the logs took at most %.1f MiB.\n",
-		n.agent.Metric("sweepd_reader_wait_seconds_total"), float64(peak)/mib)
+	fmt.Printf("   %.1f MiB came through a catch-up file, and the logs took at most %.1f MiB.\n",
+		n.agent.Metric("sweepd_catch_up_bytes_total")/mib, float64(peak)/mib)
 }

@@ -86,19 +86,21 @@ tests:
   - name: SweepdReadersMissLogs
     interval: 1m
     input_series:
-      - series: sweepd_unread_rotations_total{node="a"}
-        values: 0x9 1x30
-      - series: sweepd_unread_rotations_total{node="b"}
-        values: 4x40
+      - series: sweepd_reader_missed_bytes_total{node="a", reader="logging/fluent-bit", reason="dropped"}
+        values: 0x9 2097152x30
+      - series: sweepd_reader_missed_bytes_total{node="a", reader="logging/fluent-bit", reason="log_removed"}
+        values: 0x40
+      - series: sweepd_reader_missed_bytes_total{node="b", reader="logging/fluent-bit", reason="dropped"}
+        values: 4096x40
     alert_rule_test:
       - {alertname: SweepdReadersMissLogs, eval_time: 9m}
       - alertname: SweepdReadersMissLogs
         eval_time: 11m
         exp_alerts:
-          - exp_labels: {severity: warning, node: a}
+          - exp_labels: {severity: warning, node: a, reader: logging/fluent-bit, reason: dropped}
             exp_annotations:
-              summary: Log files left before their reader came.
-              description: "A log collector on a has probably missed lines."
+              summary: A log reader has missed lines.
+              description: "logging/fluent-bit on a missed 2MiB of logs in 15 minutes: dropped."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdreadersmisslogs
       - {alertname: SweepdReadersMissLogs, eval_time: 30m}
   - name: SweepdRotationFailing

@@ -96,6 +96,10 @@ func valuesSchema() ([]byte, error) {
 		".logAPI.maxStreams":        positive,
 		".logAPI.maxStreamsPerNode": positive,
 
+		".agent.appArmorProfile": of("object").closed(map[string]*schema{
+			"type": oneOf("Unconfined", "RuntimeDefault", "Localhost"), "localhostProfile": of("string"),
+		}),
+
 		".agent.updateStrategy.rollingUpdate.maxSurge":       of("string", "integer"),
 		".agent.updateStrategy.rollingUpdate.maxUnavailable": of("string", "integer"),
 	})

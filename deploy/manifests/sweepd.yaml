@@ -300,13 +300,15 @@ spec:
       serviceAccountName: sweepd
       automountServiceAccountToken: true
       enableServiceLinks: false
+      # The agent finds the logs' readers in /proc.
+      hostPID: true
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: system-node-critical
       tolerations:
       - operator: Exists
       securityContext:
-        # Root owns the logs and the socket, so the agent needs no capability.
+        # Root owns the logs and the socket.
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
@@ -348,7 +350,8 @@ spec:
             privileged: false
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            capabilities: {drop: [ALL], add: ["SYS_PTRACE","DAC_READ_SEARCH"]}
+            appArmorProfile: {"type":"Unconfined"}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/sweepd, readOnly: true}

@@ -37,14 +37,16 @@ func AwaitWhole(t program.T, read func(string) (Disk, error), path string, count
 	return disk
 }
 
-// AwaitNoScratch waits until the directory of that live file holds only it and its rotated files.
+// AwaitNoScratch waits until the directory of that live file holds only it, its rotated files, and what a
+// catch-up leaves for a minute.
 func AwaitNoScratch(t program.T, live string) {
 	t.Helper()
 	program.Eventually(t, time.Minute, func() error {
 		entries, err := os.ReadDir(filepath.Dir(live))
 		for _, entry := range entries {
 			suffix, _ := strings.CutPrefix(entry.Name(), filepath.Base(live))
-			if suffix != "" && !rotatedName.MatchString(suffix) {
+			catchUp := catchUpName.MatchString(entry.Name()) || catchUpState.MatchString(entry.Name())
+			if suffix != "" && !rotatedName.MatchString(suffix) && !catchUp {
 				return fmt.Errorf("%s is left beside %s", entry.Name(), live)
 			}
 		}

@@ -30,6 +30,12 @@ type Disk struct {
 	Files []File
 }
 
+// Globs for what each rotator appends to the live file's name. In place of the seconds, sweepd has a number from 60 on.
+const (
+	KubeletSuffix = ".????????-????[0-5]?*"
+	SweepdSuffix  = ".????????-????[6-9]?*"
+)
+
 var rotatedName = regexp.MustCompile(`^\.\d{8}-\d{6}(_\d{3})?(\.gz)?$`)
 
 // Read tallies the run whose live file is at path, taking its files in the order of their names.

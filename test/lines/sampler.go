@@ -21,8 +21,12 @@ type Usage struct {
 	Largest int64
 }
 
-// catchUpName is a run's number with zeros before it.
-var catchUpName = regexp.MustCompile(`^0\d+\.log$`)
+var (
+	// catchUpName is a run's number with zeros before it.
+	catchUpName = regexp.MustCompile(`^0\d+\.log$`)
+	// catchUpState is where the agent notes what a run's collector is owed.
+	catchUpState = regexp.MustCompile(`^\.catch-up-\d+$`)
+)
 
 // CatchUpFiles returns the names of the catch-up files in a container's log directory.
 func CatchUpFiles(dir string) (names []string) {

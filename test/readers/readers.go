@@ -111,6 +111,14 @@ func (r *Reader) AwaitAll(count int) {
 	}
 }
 
+// AwaitAllButEndsOfFiles is AwaitAll for rsyslog, with the allowance of OnlyEndsOfFiles.
+func (r *Reader) AwaitAllButEndsOfFiles(count int, limit int64) {
+	r.t.Helper()
+	r.Await(count)
+	program.Eventually(r.t, time.Minute, func() error { return OnlyEndsOfFiles(r.Gaps(1, count), count, limit) })
+	r.t.Logf("%s missed %d of %d lines", r.Kind, r.Missed(1, count), count)
+}
+
 // AwaitWhole is AwaitAll, and also fails if a line came twice.
 func (r *Reader) AwaitWhole(count int) {
 	r.t.Helper()

@@ -206,7 +206,8 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 // at once, and so misses what the runtime still adds: a few lines, at most once for each file of that size limit.
 func OnlyEndsOfFiles(gaps []Gap, printed int, limit int64) error {
 	// A line takes under 200 bytes, and a file is rotated in its last third. At 6 MiB/s, 2,000 lines are 60 ms.
-	const lineSize, longestGap = 200, 2000
+	const lineSize = 200
+	longestGap := min(2000, int(limit/lineSize/4))
 	if files := int64(printed)*lineSize/(limit*2/3) + 1; int64(len(gaps)) > files {
 		return fmt.Errorf("missed lines in %d places, and there were at most %d files", len(gaps), files)
 	}

@@ -64,7 +64,13 @@ agent:
   podLabels: {}
   # Where SELinux is enforcing, {type: spc_t} lets the agent reach the socket and the logs. That is the default on OpenShift.
   seLinuxOptions: {}
-  # All are dropped. Where root does not own the logs, compressing them takes [CHOWN, DAC_OVERRIDE].
+  # Lets the agent see how far each log collector has read, and hand it what it missed. It adds hostPID, the capabilities
+  # SYS_PTRACE and DAC_READ_SEARCH, and an unconfined AppArmor profile: see docs/security.md.
+  # With false, a log that somebody reads is rotated at the kubelet's pace.
+  trackReaders: true
+  # In place of that, such as {type: Localhost, localhostProfile: sweepd}.
+  appArmorProfile: {}
+  # To add. Where root does not own the logs, compressing them takes [CHOWN, DAC_OVERRIDE].
   capabilities: []
   extraEnv: []
   # For the files of tlsCertFile and tlsPrivateKeyFile, for example.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/readers"
 )
 
 func TestMain(m *testing.M) {
@@ -35,9 +35,6 @@ func awaitRotations(t *testing.T, agent chart.Pod, more float64) {
 	agent.AwaitMetric(t, agent.Metric(t, "sweepd_rotations_total")+more, "sweepd_rotations_total")
 }
 
-// kubeletNames matches what the kubelet appends. sweepd adds a serial number.
-const kubeletNames = ".????????-??????"
-
 func TestTheLifeOfARelease(t *testing.T) {
 	chart.Install(t, limited("4Mi"))
 	agent := chart.Pods(t, chart.Agent)[0]
@@ -48,6 +45,7 @@ func TestTheLifeOfARelease(t *testing.T) {
 
 	loud := cluster.Load{Name: "loud", Args: []string{"-rate=1"}}
 	cluster.StartLoads(t, loud)
+	readers.Start(t, readers.Promtail, loud.Live(t), readers.Options{Speed: 10}) // For the dashboard's panels on readers.
 	t.Run("monitoring", func(t *testing.T) {
 		prometheus := startPrometheus(t)
 		awaitRotations(t, agent, 3)
@@ -66,8 +64,8 @@ func TestTheLifeOfARelease(t *testing.T) {
 		t.Errorf("the agent that was running applied %g edits", reloads)
 	}
 	awaitRotations(t, agent, 1)
-	// Rotated files are stamped in UTC-12.
-	lowered := time.Now().UTC().Add(time.Second - 12*time.Hour).Format("20060102-150405")
+	earlier, err := filepath.Glob(loud.Live(t) + ".*")
+	program.Must(t, err)
 	awaitRotations(t, agent, 2)
 
 	chart.Kubectl(t, "rollout", "restart", "daemonset/sweepd")
@@ -76,7 +74,7 @@ func TestTheLifeOfARelease(t *testing.T) {
 	awaitRotations(t, chart.Pods(t, chart.Agent)[0], 2)
 
 	files := lines.AwaitWhole(t, lines.Read, loud.Live(t), loud.Finish(t)).Files
-	later := slices.DeleteFunc(slices.Clone(files), func(f lines.File) bool { return f.Path < loud.Live(t)+"."+lowered })
+	later := files[len(earlier):]
 	largest, _ := lines.Ratios(4<<20, files)
 	largestLater, _ := lines.Ratios(2<<20, later)
 	t.Logf("%d files, the largest %.2f of 4Mi; %d after the upgrade, the largest %.2f of 2Mi", len(files), largest, len(later), largestLater)
@@ -95,7 +93,7 @@ func TestTheLifeOfARelease(t *testing.T) {
 	after := cluster.Load{Name: "after", Args: []string{"-rate=2"}}
 	cluster.StartLoads(t, after)
 	program.Eventually(t, time.Minute, func() error {
-		if rotated, _ := filepath.Glob(after.Live(t) + kubeletNames); len(rotated) == 0 {
+		if rotated, _ := filepath.Glob(after.Live(t) + lines.KubeletSuffix); len(rotated) == 0 {
 			return errors.New("the kubelet has rotated nothing")
 		}
 		return nil
@@ -104,9 +102,10 @@ func TestTheLifeOfARelease(t *testing.T) {
 
 // checkConfinement asks the kernel, not the manifest.
 func checkConfinement(t *testing.T, agent chart.Pod) {
+	const ptraceAndReadSearch = "0000000000080004"
 	proc := fmt.Sprint("/proc/", agent.PID(t))
 	for file, wants := range map[string][]string{
-		"status":    {"Uid:\t0\t", "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"},
+		"status":    {"Uid:\t0\t", "CapEff:\t" + ptraceAndReadSearch, "CapBnd:\t" + ptraceAndReadSearch, "NoNewPrivs:\t1", "Seccomp:\t2"},
 		"mountinfo": {" / / ro,", " /run/containerd ro,", " /var/log rw,"},
 		"environ":   {"GOMEMLIMIT="},
 	} {
@@ -118,12 +117,12 @@ func checkConfinement(t *testing.T, agent chart.Pod) {
 			}
 		}
 	}
-	for _, namespace := range []string{"/ns/net", "/ns/pid"} {
+	for namespace, shared := range map[string]bool{"/ns/net": false, "/ns/ipc": false, "/ns/pid": true} {
 		agents, agentsErr := os.Readlink(proc + namespace)
 		nodes, nodesErr := os.Readlink("/proc/self" + namespace)
 		program.Must(t, errors.Join(agentsErr, nodesErr))
-		if agents == nodes {
-			t.Errorf("the agent shares the node's %s", namespace)
+		if (agents == nodes) != shared {
+			t.Errorf("the agent shares the node's %s: %t, want %t", namespace, !shared, shared)
 		}
 	}
 }

@@ -113,6 +113,46 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 	}
 }
 
+func TestTheRightsToTrackReadersFollowTheSettings(t *testing.T) {
+	rights := []string{"hostPID: true", "allowHostPID: true", `add: ["SYS_PTRACE","DAC_READ_SEARCH"]`,
+		`allowedCapabilities: ["SYS_PTRACE","DAC_READ_SEARCH"]`, `appArmorProfile: {"type":"Unconfined"}`}
+	const onePool = "nodeOverrides: [{nodeSelector: {a: b}, config: {trackReaders: true}}]"
+	for values, want := range map[string]struct{ granted, setting bool }{
+		"{}":                              {true, true},
+		"{trackReaders: null}":            {true, true},
+		"{trackReaders: false}":           {false, false},
+		"{config: {trackReaders: false}}": {false, false},
+
+		"{config: {trackReaders: false, " + onePool + "}}": {true, false},
+	} {
+		values = "{openShift: true, agent: " + values + "}"
+		text, err := chart.Render(t, values)
+		program.Must(t, err)
+		for _, right := range rights {
+			if strings.Contains(text, right) != want.granted {
+				t.Errorf("%s: want %q: %t", values, right, want.granted)
+			}
+		}
+		settings, err := agentSettings(chart.Objects[object](t, values))
+		if err != nil || settings.TrackReaders != want.setting {
+			t.Errorf("%s: the agent has trackReaders: %t, %v", values, settings.TrackReaders, err)
+		}
+	}
+}
+
+func TestAnOlderClusterGetsTheAppArmorProfileAsAnAnnotation(t *testing.T) {
+	for values, want := range map[string]string{
+		"agent: {settingsUpdate: live}":                                      "unconfined",
+		"agent: {appArmorProfile: {type: Localhost, localhostProfile: own}}": "localhost/own",
+	} {
+		text, err := chart.Render(t, values, "--kube-version=1.29.0")
+		program.Must(t, err)
+		if !strings.Contains(text, "container.apparmor.security.beta.kubernetes.io/sweepd: "+want) || strings.Contains(text, "appArmorProfile") {
+			t.Errorf("%s: want only the annotation %s in:\n%s", values, want, text)
+		}
+	}
+}
+
 func TestValuesTakeEffect(t *testing.T) {
 	for values, wants := range map[string][]string{
 		"agent: {runtime: crio}":     {"unix:///run/crio/crio.sock", `path: "/run/crio"`},
@@ -136,7 +176,7 @@ func TestValuesTakeEffect(t *testing.T) {
 		"agent: {settingsUpdate: live}":                                                     {"kind: ConfigMap", "configMap: {name: sweepd}"},
 		"agent: {config: {containerRuntimeEndpoint: /run/own/cri.sock}}":                    {`path: "/run/own"`},
 		"agent: {logDirs: [/data], config: {podLogsDir: /data/pods}}":                       {`path: "/data"`, `path: "/var/log/containers"`},
-		"agent: {capabilities: [CHOWN]}":                                                    {`{drop: [ALL], add: ["CHOWN"]}`},
+		"agent: {capabilities: [CHOWN]}":                                                    {`{drop: [ALL], add: ["SYS_PTRACE","DAC_READ_SEARCH","CHOWN"]}`},
 		"agent: {resources: {limits: {memory: 1.5Gi}}}":                                     {"value: 1228MiB"},
 		"agent: {resources: {limits: {memory: 200000000}}}":                                 {"value: 152MiB"},
 		"agent: {resources: null, updateStrategy: {type: OnDelete}}":                        {"type: OnDelete\n  template"},
@@ -181,20 +221,22 @@ func TestTheManualsValuesRender(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
-		"agnet: {}":                                                "agnet",
-		"image: {repositry: x}":                                    "repositry",
-		"agent: {runtime: docker}":                                 "runtime",
-		"agent: {resources: {limit: {}}}":                          "limit",
-		"agent: {resources: {limits: {memory: 128m}}}":             "128Mi",
-		"agent: {config: {containerLogMonitorPeriod: 1s}}":         "containerLogMonitorPeriod",
-		"agent: {config: {containerLogMaxSize: 10MB}}":             "containerLogMaxSize",
-		"agent: {config: {containerLogMaxSize: 10}}":               "containerLogMaxSize",
-		"agent: {config: {gc: {interval: 60}}}":                    "interval",
-		"controller: {config: {finishedJob: {}}}":                  "finishedJob",
-		"agent: {config: {podLogsDir: /data/pods}}":                "agent.logDirs",
-		"agent: {config: {archive: {dir: /archive, ttl: 1h}}}":     "hard links",
-		`agent: {config: {metricsBindAddress: "127.0.0.1:9763"}}`:  "probes",
-		`agent: {config: {containerRuntimeEndpoint: "tcp://a:1"}}`: "Unix socket",
+		"agnet: {}":             "agnet",
+		"image: {repositry: x}": "repositry",
+		"agent: {trackReaders: false, config: {trackReaders: true}}": "agent.trackReaders",
+		"agent: {appArmorProfile: {type: unconfined}}":               "appArmorProfile",
+		"agent: {runtime: docker}":                                   "runtime",
+		"agent: {resources: {limit: {}}}":                            "limit",
+		"agent: {resources: {limits: {memory: 128m}}}":               "128Mi",
+		"agent: {config: {containerLogMonitorPeriod: 1s}}":           "containerLogMonitorPeriod",
+		"agent: {config: {containerLogMaxSize: 10MB}}":               "containerLogMaxSize",
+		"agent: {config: {containerLogMaxSize: 10}}":                 "containerLogMaxSize",
+		"agent: {config: {gc: {interval: 60}}}":                      "interval",
+		"controller: {config: {finishedJob: {}}}":                    "finishedJob",
+		"agent: {config: {podLogsDir: /data/pods}}":                  "agent.logDirs",
+		"agent: {config: {archive: {dir: /archive, ttl: 1h}}}":       "hard links",
+		`agent: {config: {metricsBindAddress: "127.0.0.1:9763"}}`:    "probes",
+		`agent: {config: {containerRuntimeEndpoint: "tcp://a:1"}}`:   "Unix socket",
 
 		"logAPI: {enabled: true, port: 443}":                      "port",
 		"logAPI: {enabled: true, port: 10250, hostNetwork: true}": "the kubelet's port",

@@ -80,12 +80,12 @@ func TestAFullDiskStopsOnlyCompression(t *testing.T) {
 			agent := cluster.StartAgent(t, settingsFor(runtime)+"containerLogMaxFiles: 2")
 			agent.Log.Await(t, "no space left on device")
 			agent.AwaitMetric(2, "sweepd_errors_total", `operation="compress"`)
-			if kept := program.Run(t, "cat", awaitRotated(t, c, "_000")[0]); kept != string(written) {
+			if kept := program.Run(t, "cat", awaitRotated(t, c, "60")[0]); kept != string(written) {
 				t.Errorf("the rotated file has %d bytes of %d", len(kept), len(written))
 			}
 
 			program.Must(t, os.Remove(filler))
-			if kept := program.Run(t, "zcat", awaitRotated(t, c, "_000.gz")[0]); kept != string(written) {
+			if kept := program.Run(t, "zcat", awaitRotated(t, c, "60.gz")[0]); kept != string(written) {
 				t.Errorf("the archive has %d bytes of %d", len(kept), len(written))
 			}
 		})

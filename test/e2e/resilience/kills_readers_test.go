@@ -20,18 +20,18 @@ import (
 )
 
 func TestAHundredKillsWithReadersAttachedAndFilesJoined(t *testing.T) {
-	const maxFiles, early = 4, 20
+	const limit, maxFiles, early = 256 << 10, 4, 20
 	// The total has room for every line, and the number of files has not.
-	config := cluster.Settings(t, fmt.Sprintf(`containerLogMaxSize: 256Ki
+	config := cluster.Settings(t, fmt.Sprintf(`containerLogMaxSize: %d
 containerLogMaxFiles: %d
 containerLogMaxTotalSize: 1Gi
-containerLogCompressDelay: 0s`, maxFiles))
-	kinds := []readers.Kind{readers.FluentBitIfBuilt(), readers.OpenTelemetry, readers.Rsyslog}
+containerLogCompressDelay: 0s`, limit, maxFiles))
+	kinds := []readers.Kind{readers.FluentBitImitation, readers.OpenTelemetry, readers.Rsyslog}
 	loads := cluster.Loads("joined", len(kinds), "-rate=1", fmt.Sprint("-early=", early))
 	cluster.StartLoads(t, loads...)
 	var collectors, followers []*readers.Reader
 	for i, load := range loads {
-		collector := readers.Start(t, kinds[i], load.Live(t), readers.Options{})
+		collector := readers.Start(t, kinds[i], load.Live(t), readers.Options{Speed: 10})
 		follower := readers.StartSweepdLogs(t, config, load.Live(t))
 		collector.Await(early)
 		follower.Await(early)
@@ -49,9 +49,11 @@ containerLogCompressDelay: 0s`, maxFiles))
 	for i, load := range loads {
 		printed := load.Printed(t)
 		followers[i].AwaitWhole(printed)
-		collectors[i].Await(printed)
-		// An agent that lives for 200 ms at most cannot know how far a collector is, so its gaps are only shown.
-		t.Logf("%s missed %d of %d lines", kinds[i], collectors[i].Missed(1, printed), printed)
+		if kinds[i] == readers.Rsyslog {
+			collectors[i].AwaitAllButEndsOfFiles(printed, limit)
+		} else {
+			collectors[i].AwaitAll(printed)
+		}
 		if twice := collectors[i].Duplicated(); twice > 0 {
 			t.Errorf("%s delivered %d lines twice", kinds[i], twice)
 		}

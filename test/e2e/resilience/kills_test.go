@@ -40,7 +40,7 @@ func TestAHundredKillsLoseNoLineAndLeaveNoScratchFile(t *testing.T) {
 	for _, load := range loads {
 		load.Finish(t)
 	}
-	rotated, err := filepath.Glob(filepath.Join(cluster.PodLogs, "default_killed-*", "main", "0.log.*_*"))
+	rotated, err := filepath.Glob(filepath.Join(cluster.PodLogs, "default_killed-*", "main", "0.log"+lines.SweepdSuffix))
 	if t.Logf("%d killed agents rotated %d files", kills, len(rotated)); err != nil || len(rotated) < kills {
 		t.Errorf("they had too little to do: %v", err)
 	}

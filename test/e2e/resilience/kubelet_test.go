@@ -5,6 +5,7 @@ package resilience
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -47,7 +48,7 @@ func TestAKubeletWithALowerLimitIsCountedAndNamedOnce(t *testing.T) {
 	cluster.AwaitCompressed(t, load)
 	byKubelet := 0
 	for _, file := range cluster.WholeFiles(t, lines.ReadMixed, load) {
-		if _, stamp, _ := strings.Cut(file.Path, "0.log."); !file.Live && !strings.Contains(stamp, "_") {
+		if matches, _ := filepath.Match("0.log"+lines.KubeletSuffix, filepath.Base(file.Path)); matches {
 			byKubelet++
 		}
 	}

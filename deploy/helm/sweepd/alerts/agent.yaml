@@ -37,11 +37,11 @@ groups:
           description: "{{ $value | humanizePercentage }} of the files rotated on {{ $labels.node }} were over their limit."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdrotatinglate
       - alert: SweepdReadersMissLogs
-        expr: sum by (node) (increase(sweepd_unread_rotations_total[15m])) > 0
+        expr: sum by (node, reader, reason) (increase(sweepd_reader_missed_bytes_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Log files left before their reader came.
-          description: "A log collector on {{ $labels.node }} has probably missed lines."
+          summary: A log reader has missed lines.
+          description: "{{ $labels.reader }} on {{ $labels.node }} missed {{ $value | humanize1024 }}B of logs in 15 minutes: {{ $labels.reason }}."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdreadersmisslogs
       - alert: SweepdRotationFailing
         expr: sum by (node, operation) (rate(sweepd_errors_total[5m])) > 0

@@ -4,6 +4,7 @@
 {{- with get (include "sweepd.agent.sockets" . | fromYaml) (.Values.agent.runtime | default "auto") }}
 {{- $_ := set $file "containerRuntimeEndpoint" (print "unix://" .) }}
 {{- end }}
+{{- if eq (toString .Values.agent.trackReaders) "false" }}{{ $_ := set $file "trackReaders" false }}{{ end }}
 {{- include "sweepd.overlay" (list $file .Values.agent.config) }}
 {{- toYaml $file }}
 {{- end }}
@@ -35,10 +36,14 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{/* What some node's agent does under the settings, as a map of booleans. */}}
 {{- define "sweepd.agent.needs" -}}
 {{- $pools := include "sweepd.agent.pools" . | fromYamlArray }}
-{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false }}
+{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false "tracks" false }}
 {{- range $pools }}
+{{- if ne (toString .settings.trackReaders) "false" }}{{ $_ := set $needs "tracks" true }}{{ end }}
 {{- if include "sweepd.on" .settings.gc.interval }}{{ $_ := set $needs "collects" true }}{{ end }}
 {{- if include "sweepd.on" .settings.report.interval }}{{ $_ := set $needs "reports" true }}{{ end }}
+{{- end }}
+{{- if and $needs.tracks (eq (toString .Values.agent.trackReaders) "false") }}
+{{- fail "agent.trackReaders: false withholds the rights that trackReaders: true in agent.config needs" }}
 {{- end }}
 {{- /* The log API finds an agent through its report. */}}
 {{- if (.Values.logAPI).enabled }}{{ $_ := set $needs "reports" true }}{{ end }}
@@ -67,6 +72,12 @@ These values do not let the agents ask the kubelet for its log limits.
 {{- else if semverCompare "<1.33-0" .Capabilities.KubeVersion.Version -}}
 Before Kubernetes 1.33 the agents cannot ask the kubelet for its log limits.
 {{- end }}
+{{- end }}
+
+{{/* The capabilities to add, as JSON. */}}
+{{- define "sweepd.agent.capabilities" -}}
+{{- $tracking := ternary (list "SYS_PTRACE" "DAC_READ_SEARCH") list (include "sweepd.agent.needs" . | fromYaml).tracks }}
+{{- concat $tracking (.Values.agent.capabilities | default list) | uniq | toJson }}
 {{- end }}
 
 {{/* The deepest of agent.logDirs that holds a path, from (list $ PATH), or nothing. */}}

@@ -4,6 +4,15 @@
 {{- $hostPaths := include "sweepd.agent.hostPaths" . | fromYamlArray }}
 {{- $live := eq (toString $agent.settingsUpdate) "live" }}
 {{- $configVolume := ternary "config" "pod-config" $live }}
+{{- $capabilities := include "sweepd.agent.capabilities" . | fromJsonArray }}
+{{- /* The runtime's own profile hides every process that has another one, such as the kubelet. */}}
+{{- $appArmor := $agent.appArmorProfile | default (and $needs.tracks (dict "type" "Unconfined")) }}
+{{- $appArmorIsField := semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}
+{{- $annotations := deepCopy ($agent.podAnnotations | default dict) }}
+{{- if and $appArmor (not $appArmorIsField) }}
+{{- $profiles := dict "Unconfined" "unconfined" "RuntimeDefault" "runtime/default" "Localhost" (print "localhost/" $appArmor.localhostProfile) }}
+{{- $_ := set $annotations "container.apparmor.security.beta.kubernetes.io/sweepd" (get $profiles $appArmor.type) }}
+{{- end }}
 {{- $seLinux := $agent.seLinuxOptions | default (and (include "sweepd.onOpenShift" .) (dict "type" "spc_t")) -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -30,9 +39,9 @@ spec:
         {{- with $agent.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- if or $agent.podAnnotations (not $live) }}
+      {{- if or $annotations (not $live) }}
       annotations:
-        {{- with $agent.podAnnotations }}
+        {{- with $annotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
         {{- if not $live }}
@@ -45,13 +54,17 @@ spec:
       serviceAccountName: {{ include "sweepd.fullname" . }}
       automountServiceAccountToken: {{ $needs.api }}
       enableServiceLinks: false
+      {{- if $needs.tracks }}
+      # The agent finds the logs' readers in /proc.
+      hostPID: true
+      {{- end }}
       {{- include "sweepd.placement" $agent | nindent 6 }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       securityContext:
-        # Root owns the logs and the socket, so the agent needs no capability.
+        # Root owns the logs and the socket.
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
@@ -99,7 +112,10 @@ spec:
             privileged: false
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]{{ with $agent.capabilities }}, add: {{ toJson . }}{{ end }}}
+            capabilities: {drop: [ALL]{{ with $capabilities }}, add: {{ toJson . }}{{ end }}}
+            {{- if and $appArmor $appArmorIsField }}
+            appArmorProfile: {{ toJson $appArmor }}
+            {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: {{ $configVolume }}, mountPath: /etc/sweepd, readOnly: true}

@@ -9,11 +9,11 @@ users: ["system:serviceaccount:{{ .Release.Namespace }}:{{ include "sweepd.fulln
 allowHostDirVolumePlugin: true
 allowHostIPC: false
 allowHostNetwork: false
-allowHostPID: false
+allowHostPID: {{ (include "sweepd.agent.needs" . | fromYaml).tracks }}
 allowHostPorts: false
 allowPrivilegedContainer: false
 allowPrivilegeEscalation: false
-allowedCapabilities: {{ .Values.agent.capabilities | default list | toJson }}
+allowedCapabilities: {{ include "sweepd.agent.capabilities" . }}
 requiredDropCapabilities: [ALL]
 readOnlyRootFilesystem: true
 runAsUser: {type: RunAsAny}
