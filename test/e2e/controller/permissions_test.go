@@ -50,6 +50,12 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 				for section, content := range sections {
 					settings += section + ": " + content + ", "
 				}
+				if isSwitch := feature.on == "true"; isSwitch && (state == "null" || state == "empty") {
+					if _, err := chart.Render(t, "controller: {enabled: true, config: {"+settings+"}}"); err == nil {
+						t.Errorf("an empty switch was accepted: %s", settings)
+					}
+					return
+				}
 				if got, want := feature.isOn(checkPermissions(t, settings)), state == "on" || state != "zero" && feature.byDefault; got != want {
 					t.Errorf("with %s the feature is on: %t, want %t", settings, got, want)
 				}
