@@ -64,6 +64,8 @@ func (s *service) lead(ctx context.Context) error {
 	// With every feature off, the controller has no right to watch anything.
 	if len(controllers) > 0 {
 		controllers = append(controllers, built.Policy)
+	} else {
+		s.log.Warn("no feature is on, so nothing is deleted or retried: set finishedJobs, finishedPods, retries, nodeObjects, rules or expiry")
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, controller := range controllers {

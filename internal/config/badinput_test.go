@@ -75,11 +75,11 @@ func TestNoOppositeIsSuggested(t *testing.T) {
 
 func TestPodsThatGoBeforeTheirJobAreWarnedOf(t *testing.T) {
 	for content, want := range map[string]int{
-		"{}":                                 0,
-		"finishedPods: {ttlAfterFailed: 3d}": 0,
-		"finishedPods: {ttlAfterFailed: 1d}": 1,
-		"finishedPods: {ttlAfterFailed: 1d, ttlAfterSucceeded: 1h}":               2,
-		"{finishedPods: {ttlAfterFailed: 9w}, finishedJobs: {ttlAfterFailed: 0}}": 1,
+		"{}": 0,
+		"{finishedPods: {ttlAfterFailed: 3d}, finishedJobs: {ttlAfterFailed: 3d}}": 0,
+		"{finishedPods: {ttlAfterFailed: 1d}, finishedJobs: {ttlAfterFailed: 3d}}": 1,
+		"finishedPods: {ttlAfterFailed: 1d, ttlAfterSucceeded: 1h}":                2,
+		"{finishedPods: {ttlAfterFailed: 9w}, finishedJobs: {ttlAfterFailed: 0}}":  1,
 	} {
 		settings, err := controllerFile.Parse([]byte(content))
 		program.Must(t, err)

@@ -68,7 +68,7 @@ type NodeResource struct {
 	NodeNameLabel string `yaml:"nodeNameLabel,omitempty"`
 }
 
-// DefaultController returns the settings of a controller that is given none.
+// DefaultController returns the settings of a controller that is given none. Every feature that deletes is off.
 func DefaultController() Controller {
 	return Controller{
 		Header:               Header{APIVersion: apiVersion, Kind: controllerKind},
@@ -76,8 +76,6 @@ func DefaultController() Controller {
 		MaxDeletesPerSecond:  100,
 		MaxRuleDeletePercent: 50,
 		LeaderElection:       LeaderElection{LeaderElect: true},
-		FinishedJobs:         Finished{TTLAfterSucceeded: units.Duration(24 * time.Hour), TTLAfterFailed: units.Duration(72 * time.Hour)},
-		Retries:              Retries{MaxAttempts: 10},
 		NodeObjects:          NodeObjects{Interval: units.Duration(5 * time.Minute), MaxStalePercent: 50},
 		Expiry:               Expiry{AnnotationPrefix: "sweepd.io", WarnBefore: units.Duration(time.Hour)},
 		CleanupJobs:          CleanupJobs{Enabled: true, DefaultImage: "docker.io/library/busybox:1.37"},

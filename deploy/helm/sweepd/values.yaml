@@ -78,7 +78,7 @@ agent:
   extraVolumeMounts: []
 
 controller:
-  # Off by default, since it deletes objects.
+  # It deletes nothing until config turns a feature on.
   enabled: false
   replicas: 1
   # The controller's settings: see docs/controller.md, or defaults/controller.yaml in this chart.

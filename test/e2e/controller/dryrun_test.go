@@ -43,7 +43,7 @@ func testDryRun(t *testing.T) {
 
 	// First with the administrator's rights, where only the flag holds it back.
 	settings := filepath.Join(t.TempDir(), "controller.yaml")
-	program.Must(t, os.WriteFile(settings, []byte("{metricsBindAddress: '127.0.0.1:0', nodeObjects: {resources: [{resource: rehearsals.example.com}]}}"), 0o644))
+	program.Must(t, os.WriteFile(settings, []byte("{metricsBindAddress: '127.0.0.1:0', retries: {maxAttempts: 3}, nodeObjects: {resources: [{resource: rehearsals.example.com}]}}"), 0o644))
 	local := program.Start(t, program.Build(t, "cmd/sweepd-controller"), "--dry-run", "--finished-job-ttl=1m", "--nodes-gc-interval=1s",
 		"--config", settings, "--kubeconfig", filepath.Join(cluster.Dir(), "kubeconfig"))
 	for _, line := range []string{"kind=Job name=rehearsal/old", "kind=Rehearsal name=rehearsed reason=node_gone", "would retry"} {

@@ -36,8 +36,6 @@ controller:
   config:
     dryRun: %t
     leaderElection: {leaderElect: false}
-    finishedJobs: {ttlAfterSucceeded: 0s, ttlAfterFailed: 0s}
-    retries: {maxAttempts: 0}
     expiry:
       annotationPrefix: %s
       resources: [configmaps, secrets, deployments.apps, replicasets.apps, namespaces, widgets.example.com, gadgets.example.com]

@@ -11,13 +11,13 @@ leaderElection:
 rules: []
 maxRuleDeletePercent: 50
 finishedJobs:
-  ttlAfterSucceeded: 24h
-  ttlAfterFailed: 72h
+  ttlAfterSucceeded: 0s
+  ttlAfterFailed: 0s
 finishedPods:
   ttlAfterSucceeded: 0s
   ttlAfterFailed: 0s
 retries:
-  maxAttempts: 10
+  maxAttempts: 0
 nodeObjects:
   interval: 5m
   maxStalePercent: 50
