@@ -51,7 +51,6 @@ metadata:
     sweepd.io/on-delete-job: backup/to-s3.sh
     sweepd.io/job-service-account: backup
     sweepd.io/job-image: docker.io/alpine/k8s:1.34.1
-    sweepd.io/job-failure-policy: Keep
     sweepd.io/job-timeout: 10m
 data:
   summary: p99 120 ms at 4000 requests a second

@@ -47,7 +47,6 @@ metadata:
     sweepd.io/on-delete-job: remove-related/remove.sh
     sweepd.io/job-service-account: remove-related
     sweepd.io/job-image: docker.io/alpine/k8s:1.34.1
-    sweepd.io/job-wait: "true"
 spec:
   selector:
     matchLabels: {app: demo}

@@ -27,5 +27,7 @@ metadata:
     sweepd.io/ttl: 2h
     sweepd.io/on-delete-job: webhook-notice/notify.sh
     sweepd.io/job-timeout: 2m
+    # The object goes whether or not the notice arrives.
+    sweepd.io/job-failure-policy: Ignore
 data:
   checkout: new

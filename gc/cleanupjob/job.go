@@ -24,6 +24,8 @@ type jobEntry struct {
 	result result
 	took   time.Duration
 	gone   bool
+	// dueTTL is the ttlSecondsAfterFinished that the Job has yet to get, or nil.
+	dueTTL *int32
 }
 
 // readJob returns nil for a Job that is not a cleanup Job, or that claims an
@@ -40,6 +42,9 @@ func readJob(job *batchv1.Job, ownNamespace string) *jobEntry {
 		return nil
 	}
 	e.deadline, _ = time.Parse(time.RFC3339, job.Annotations[deadlineKey])
+	if seconds, ok := parseSeconds(job.Annotations[ttlKey]); ok && job.Spec.TTLSecondsAfterFinished == nil {
+		e.dueTTL = &seconds
+	}
 	for _, condition := range job.Status.Conditions {
 		overran := condition.Reason == batchv1.JobReasonDeadlineExceeded
 		switch {

@@ -27,11 +27,11 @@ func optionsOf(pairs ...string) (jobOptions, error) {
 }
 
 func TestJobOptions(t *testing.T) {
-	want := jobOptions{configMap: "scripts", scriptKey: "run.sh", serviceAccount: "default", image: "busybox", timeout: 5 * time.Minute, ttlSeconds: 300, backoffLimit: 3}
+	want := jobOptions{configMap: "scripts", scriptKey: "run.sh", serviceAccount: "default", image: "busybox", wait: true, keep: true, timeout: 5 * time.Minute, ttlSeconds: 300, backoffLimit: 3}
 	if got, err := optionsOf(); err != nil || got != want {
 		t.Errorf("defaults: %+v, %v", got, err)
 	}
-	want.wait, want.keep, want.timeout, want.ttlSeconds, want.backoffLimit = true, true, time.Hour, 600, 0
+	want.timeout, want.ttlSeconds, want.backoffLimit = time.Hour, 600, 0
 	got, err := optionsOf(keyFailurePolicy, " keep", keyWait, "False", keyTimeout, "1H", keyJobTTL, "10m", keyBackoffLimit, "0")
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
@@ -48,8 +48,31 @@ func TestJobOptions(t *testing.T) {
 	} {
 		for _, value := range values {
 			got, err := optionsOf(name, value)
-			if err == nil || !strings.HasPrefix(err.Error(), name+":") || got.keep != (name == keyFailurePolicy) {
+			if err == nil || !strings.HasPrefix(err.Error(), name+":") || !got.keep {
 				t.Errorf("%s: %q gave %+v, %v", name, value, got, err)
+			}
+		}
+	}
+}
+
+func TestAnObjectStaysUntilItsJobHasSucceededUnlessItSaysOtherwise(t *testing.T) {
+	unsuccessful := []outcome{notStarted, failed, timedOut, lost}
+	for _, c := range []struct {
+		policy, wait string
+		staysFor     []outcome
+	}{
+		{"", "", append([]outcome{pending}, unsuccessful...)},
+		{"", "true", append([]outcome{pending}, unsuccessful...)},
+		{"", "false", unsuccessful},
+		{"Keep", "false", append([]outcome{pending}, unsuccessful...)},
+		{"Ignor", "false", append([]outcome{pending}, unsuccessful...)},
+		{"Ignore", "true", []outcome{pending}},
+		{"Ignore", "", nil},
+	} {
+		options, _ := optionsOf(keyFailurePolicy, c.policy, keyWait, c.wait)
+		for _, how := range append([]outcome{pending, completed}, unsuccessful...) {
+			if got := (record{result: result{Outcome: how}}).holds(options); got != slices.Contains(c.staysFor, how) {
+				t.Errorf("with the policy %q, job-wait %q and the outcome %q, it stays: %t", c.policy, c.wait, how, got)
 			}
 		}
 	}

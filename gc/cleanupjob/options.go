@@ -38,7 +38,7 @@ const (
 type jobOptions struct {
 	configMap, scriptKey  string
 	serviceAccount, image string
-	// wait holds the object until the Job ends; keep holds it further unless the Job succeeded.
+	// wait keeps the object until the Job ends; keep keeps it if the Job did not start or did not succeed.
 	wait, keep   bool
 	timeout      time.Duration
 	ttlSeconds   int32
@@ -68,12 +68,13 @@ func readJobOptions(prefix string, annotations map[string]string, defaultImage s
 	check(keyImage, len(o.image) <= 512 && imageReference.MatchString(o.image), "an image")
 
 	// A policy that cannot be read may have meant Keep.
-	policy := strings.ToLower(cmp.Or(value(keyFailurePolicy), "ignore"))
+	policy := strings.ToLower(value(keyFailurePolicy))
 	o.keep = policy != "ignore"
-	check(keyFailurePolicy, policy == "ignore" || policy == "keep", "Ignore or Keep")
+	check(keyFailurePolicy, policy == "" || policy == "ignore" || policy == "keep", "Ignore or Keep")
 
-	wait, err := units.ParseSwitch(cmp.Or(value(keyWait), "false"))
-	o.wait = wait || o.keep
+	// job-wait overrides the default policy, but not a Keep that is written out.
+	wait, err := units.ParseSwitch(cmp.Or(value(keyWait), strconv.FormatBool(o.keep)))
+	o.wait = wait || o.keep && policy != ""
 	check(keyWait, err == nil, "true or false")
 
 	timeout, err := units.ParseTTL(cmp.Or(value(keyTimeout), defaultTimeout.String()))

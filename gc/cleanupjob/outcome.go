@@ -31,11 +31,14 @@ func (r result) describe(job string) string {
 	case failed:
 		return "cleanup Job " + job + " failed: " + r.Detail
 	case timedOut:
-		return "cleanup Job " + job + " ran past its job-timeout and was stopped"
+		return "cleanup Job " + job + " did not finish within its job-timeout"
 	case lost:
+		if r.Detail != "" {
+			return "cleanup Job " + job + " could not be followed, so its result is unknown: " + r.Detail
+		}
 		return "cleanup Job " + job + " was removed before its result was seen"
 	case notStarted:
 		return "cleanup Job was not started: " + r.Detail
 	}
-	return "cleanup Job " + job + " is under way"
+	return "cleanup Job " + job + " has yet to finish"
 }

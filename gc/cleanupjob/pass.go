@@ -56,7 +56,7 @@ func (r *Runner) Advance(ctx context.Context, request Request) (done bool, next 
 		state.result, until, err = r.follow(ctx, x, *state)
 		switch {
 		case r.givesUp(ctx, x, err):
-			state.result, unreported = resultOfError(failed, err), true
+			state.result, unreported = resultOfError(lost, err), true
 		case err != nil:
 			return false, time.Time{}, err
 		case state.Outcome == lost:
@@ -105,9 +105,6 @@ func (r *Runner) begin(ctx context.Context, x *pass, last *record) (*record, err
 	if err := x.save(*state); err != nil {
 		return nil, err
 	}
-	if last == nil {
-		r.Deleter.Record(gc.Event{Object: about.object(), Reason: "LeaseExpired", Message: "The lease expired at " + x.ExpiredAt})
-	}
 	if state.Outcome == notStarted {
 		r.announce(about.object(), state.Job, state.result)
 		if last == nil {
@@ -135,10 +132,8 @@ func (r *Runner) follow(ctx context.Context, x *pass, state record) (result, tim
 		deadline := time.Now().Add(x.options.timeout).Add(settleTime)
 		return result{}, deadline, r.release(ctx, x, job, deadline)
 	}
-	if !x.options.wait {
-		return result{}, time.Time{}, nil
-	}
 	if job == nil {
+		x.options.wait = x.options.wait || x.options.keep // It may never have started.
 		job = r.waiting.lastSeen(x.Key, state.JobUID)
 	}
 	switch settled := state.At.Add(settleTime); {

@@ -9,6 +9,9 @@ import (
 	"github.com/sweepd/sweepd/gc"
 )
 
+// StatusKept starts the status of an object that stays since its Job did not succeed.
+const StatusKept = "Kept by job-failure-policy: "
+
 // record is the cleanup-job annotation: the object's proof that this expiry has had its Job.
 type record struct {
 	Job       string    `json:"job"`
@@ -32,7 +35,10 @@ func readRecord(text string, object gc.Object, expireAt time.Time) *record {
 
 // holds reports whether the object must stay.
 func (r record) holds(o jobOptions) bool {
-	return r.Outcome == pending && o.wait || r.Outcome != completed && o.keep
+	if r.Outcome == pending {
+		return o.wait
+	}
+	return r.Outcome != completed && o.keep
 }
 
 func (r record) String() string {
@@ -43,7 +49,7 @@ func (r record) String() string {
 // status is for the annotation lease-status.
 func (r record) status(o jobOptions) string {
 	if r.Outcome != pending && r.holds(o) {
-		return "Kept by job-failure-policy: the " + r.describe(r.Job)
+		return StatusKept + "the " + r.describe(r.Job)
 	}
 	return "Expired: the " + r.describe(r.Job)
 }

@@ -2,6 +2,7 @@
 package cleanupjob
 
 import (
+	"encoding/json"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,10 +23,28 @@ type Key struct {
 
 // Objects knows the objects that Jobs run for. Its methods must not block.
 type Objects interface {
-	// MayWant reports false only if the object surely has no use for a Job that has yet to start.
-	MayWant(key Key, object, job types.UID) bool
+	// Lookup returns what is known of the object with that UID.
+	Lookup(Key, types.UID) ObjectState
 	// JobEnded asks for a call of Advance.
 	JobEnded(Key)
+}
+
+// ObjectState is what an object means for its Job. It is zero for an object that is gone, or wants no Job.
+type ObjectState struct {
+	// Unknown is set while the object's resource cannot be watched.
+	Unknown bool
+	Expired bool
+	// Record is what Request.Save last wrote.
+	Record string
+}
+
+// recordOf returns the object's record of a Job, or nil if it has none of that Job.
+func (s ObjectState) recordOf(job *jobEntry) *record {
+	var r record
+	if json.Unmarshal([]byte(s.Record), &r) != nil || r.JobUID != job.job.UID {
+		return nil
+	}
+	return &r
 }
 
 // Request is an expired object that wants a Job.

@@ -2,6 +2,7 @@ package cleanupjob
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -15,7 +16,9 @@ const (
 	subjectKey  = "sweepd.io/cleanup-for"
 	stageKey    = "sweepd.io/cleanup-stage"
 	deadlineKey = "sweepd.io/cleanup-deadline"
-	scriptKey   = "sweepd.io/cleanup-script"
+	// ttlKey holds the Job's ttlSecondsAfterFinished until its result is safe, however long the controller is down.
+	ttlKey    = "sweepd.io/cleanup-ttl"
+	scriptKey = "sweepd.io/cleanup-script"
 )
 
 const (
@@ -74,13 +77,15 @@ func newJob(s subject, o jobOptions, g grant, variables []corev1.EnvVar) *batchv
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: s.jobName(), Labels: labels,
-			Annotations: map[string]string{subjectKey: string(about), stageKey: string(held)},
+			Annotations: map[string]string{
+				subjectKey: string(about), stageKey: string(held), ttlKey: strconv.Itoa(int(o.ttlSeconds)),
+				"sweepd.io/collect": "false", // Neither finishedJobs nor a rule may take the result away.
+			},
 		},
 		Spec: batchv1.JobSpec{
-			Suspend:                 new(true),
-			BackoffLimit:            &o.backoffLimit,
-			ActiveDeadlineSeconds:   new(wholeSeconds(o.timeout)),
-			TTLSecondsAfterFinished: &o.ttlSeconds,
+			Suspend:               new(true),
+			BackoffLimit:          &o.backoffLimit,
+			ActiveDeadlineSeconds: new(wholeSeconds(o.timeout)),
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{scriptKey: g.script}},
 				Spec:       pod,

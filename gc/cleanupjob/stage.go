@@ -33,7 +33,7 @@ type operation struct {
 	Value json.RawMessage `json:"value"`
 }
 
-func set[V ~string | bool | int](path string, value V) operation {
+func set[V ~string | bool | int | int32](path string, value V) operation {
 	text, _ := json.Marshal(value) // These types always encode.
 	return operation{Op: "add", Path: path, Value: text}
 }

@@ -14,7 +14,7 @@ type waiting struct {
 }
 
 type waitState struct {
-	// lastJob outlasts a Job whose own TTL removes it the moment it ends.
+	// lastJob outlasts a Job that is deleted the moment it ends.
 	lastJob *jobEntry
 	// failingSince is when the calls about the Job began to fail.
 	failingSince time.Time

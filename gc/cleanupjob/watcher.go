@@ -79,6 +79,8 @@ func (r *Runner) handle(ctx context.Context, key apicache.Key) error {
 		return r.deleteIfAbandoned(ctx, key, job)
 	case job != nil && job.stage == started:
 		return r.reportIfEnded(ctx, key, job)
+	case job != nil && job.stage == reported && job.dueTTL != nil:
+		return r.setTTLIfRecorded(ctx, key, job)
 	}
 	return nil
 }
@@ -102,9 +104,25 @@ func (r *Runner) reportIfEnded(ctx context.Context, key apicache.Key, job *jobEn
 	return nil
 }
 
+// setTTLIfRecorded lets Kubernetes remove a Job, once its object no longer needs it to learn the result.
+func (r *Runner) setTTLIfRecorded(ctx context.Context, key apicache.Key, job *jobEntry) error {
+	object := r.objects.Lookup(job.subject.key(), job.subject.UID)
+	if state := object.recordOf(job); object.Unknown || state != nil && state.Outcome == pending {
+		r.queue.AddAt(key, time.Now().Add(time.Second))
+		return nil
+	}
+	err := advance(ctx, r.Client.Typed, job, reported, set("/spec/ttlSecondsAfterFinished", *job.dueTTL))
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("set the Job's TTL: %w", err)
+	}
+	return nil
+}
+
 // deleteIfAbandoned deletes a Job that never ran, since its object was renewed or removed just as it was made.
 func (r *Runner) deleteIfAbandoned(ctx context.Context, key apicache.Key, job *jobEntry) error {
-	if r.objects.MayWant(job.subject.key(), job.subject.UID, job.job.UID) || time.Since(job.created) < settleTime {
+	object := r.objects.Lookup(job.subject.key(), job.subject.UID)
+	mayBeWanted := object.Unknown || object.Expired || object.recordOf(job) != nil
+	if mayBeWanted || time.Since(job.created) < settleTime {
 		r.queue.AddAt(key, time.Now().Add(settleTime))
 		return nil
 	}

@@ -3,7 +3,6 @@ package expiry
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,13 +57,13 @@ type cleanupObjects struct{ *Controller }
 
 func (c cleanupObjects) JobEnded(key Key) { c.due.Schedule(key) }
 
-func (c cleanupObjects) MayWant(key Key, object, job types.UID) bool {
+func (c cleanupObjects) Lookup(key Key, uid types.UID) cleanupjob.ObjectState {
 	if !c.caches[key.Resource].Synced() {
-		return true
+		return cleanupjob.ObjectState{Unknown: true}
 	}
 	e := c.get(key)
-	if e == nil || e.UID != object || !e.Lease.Cleanup {
-		return false
+	if e == nil || e.UID != uid || !e.Lease.Cleanup {
+		return cleanupjob.ObjectState{}
 	}
-	return strings.Contains(e.Lease.Marks.CleanupJob, string(job)) || c.judge(e, time.Now()).Phase == Expired
+	return cleanupjob.ObjectState{Expired: c.judge(e, time.Now()).Phase == Expired, Record: e.Lease.Marks.CleanupJob}
 }

@@ -38,7 +38,7 @@ metadata:
     sweepd.io/expire-at: %[2]q
     sweepd.io/on-delete-job: scripts/run.sh
     sweepd.io/job-wait: "true"
-    sweepd.io/lease-status: "Expired: the cleanup Job %[3]s is under way"
+    sweepd.io/lease-status: "Expired: the cleanup Job %[3]s has yet to finish"
     sweepd.io/cleanup-job: '{"job":%[3]q,"jobUID":%[3]q,"expiredAt":%[2]q,"at":%[2]q}'`, uid, expired, job), fmt.Sprintf(`
 apiVersion: batch/v1
 kind: Job
@@ -72,5 +72,25 @@ metadata:
 		if time.Since(deleted) > 20*time.Second {
 			t.Errorf("the timer for %s ran out, and was not cancelled", object.name)
 		}
+	}
+}
+
+func TestAPlanDoesNotListAnObjectThatItsFailedJobKeeps(t *testing.T) {
+	cluster := apistub.Start(t, `
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: default
+  name: data
+  annotations:
+    sweepd.io/expires: "2020-01-01"
+    sweepd.io/expire-at: "2020-01-01T00:00:00Z"
+    sweepd.io/on-delete-job: scripts/bakup.sh
+    sweepd.io/lease-status: "Kept by job-failure-policy: the cleanup Job was not started"`)
+	cfg := config.DefaultController()
+	cfg.Expiry.Resources = []string{"configmaps"}
+	findings, err := New(cfg, gctest.Shared(t, cluster.Config(), gc.Options{DryRun: true}), NewMetrics(nil)).Plan(t.Context(), "")
+	if err != nil || len(findings) != 1 || findings[0].Verdict != gc.Keep("cleanup_failed") {
+		t.Errorf("got %+v, %v", findings, err)
 	}
 }

@@ -19,6 +19,7 @@ const minGrace = 10 * time.Minute
 const (
 	statusActive   = "Active: "
 	statusExpiring = "Expiring soon: "
+	statusExpired  = "Expired: "
 	statusKept     = "Kept: "
 	statusHeld     = "Held: this lease is a copy, as a rollback brings back, so nothing is deleted. " +
 		"To go on with it, remove the annotation " + keyHeld + ", or renew or change the lease"

@@ -23,7 +23,7 @@ type Origin struct {
 }
 
 // ownStatuses start the statuses of a valid lease. Another controller's status, under its own prefix, is no copy of one.
-var ownStatuses = []string{statusActive, statusExpiring, statusKept, "Expired: "}
+var ownStatuses = []string{statusActive, statusExpiring, statusKept, statusExpired}
 
 // OriginOf returns the origin of the lease on an object of a kind.
 func (p Prefix) OriginOf(kind string, meta metav1.Object) Origin {

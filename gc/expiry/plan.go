@@ -3,9 +3,11 @@ package expiry
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sweepd/sweepd/gc"
+	"github.com/sweepd/sweepd/gc/cleanupjob"
 	"github.com/sweepd/sweepd/gc/policy"
 )
 
@@ -40,6 +42,9 @@ func (c *Controller) finding(e *entry, now time.Time) policy.Finding {
 		finding.Verdict = gc.Verdict{Delete: v.Phase == Expired, Reason: "lease_expired", Due: v.ExpireAt}
 		if e.Lease.Cleanup {
 			finding.By = "lease, after its cleanup Job"
+		}
+		if finding.Verdict.Delete && e.Lease.Cleanup && strings.HasPrefix(e.Lease.Marks.Status, cleanupjob.StatusKept) {
+			finding.Verdict = gc.Keep("cleanup_failed")
 		}
 	}
 	return finding

@@ -2,6 +2,7 @@ package expiry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -49,7 +50,7 @@ func (c *Controller) writeLease(ctx context.Context, key Key, e *entry, v Verdic
 	object, before, after := e.Object.Object, e.Lease.Marks, v.Marks
 	switch {
 	case v.Phase == Ended:
-		c.event(object, "LeaseEnded", "The lease was removed, so the object stays")
+		c.event(object, "LeaseEnded", "The lease was removed")
 	case v.Phase == Invalid:
 		c.warn(object, "InvalidTTL", after.Status)
 	case v.Phase == Held:
@@ -66,7 +67,11 @@ func (c *Controller) writeLease(ctx context.Context, key Key, e *entry, v Verdic
 		if e.Lease.Expires != nil {
 			advice = "change the annotation " + c.prefix.Key(keyExpires)
 		}
-		message := fmt.Sprintf("This %s will be deleted at %s; to renew it, %s", e.Kind, after.ExpireAt, advice)
+		fate := "will be deleted"
+		if e.Lease.Cleanup {
+			fate = "will get its cleanup Job, before it is deleted,"
+		}
+		message := fmt.Sprintf("This %s %s at %s; to renew it, %s", e.Kind, fate, after.ExpireAt, advice)
 		if after.Grace != "" {
 			message = "The lease was already over when it appeared, so it gets a grace. " + message
 		}
@@ -75,12 +80,9 @@ func (c *Controller) writeLease(ctx context.Context, key Key, e *entry, v Verdic
 	return nil
 }
 
-// expiredMessage is the message of the LeaseExpired Event.
-func expiredMessage(v Verdict) string { return "The lease expired at " + v.Marks.ExpireAt }
-
 // delete deletes an expired object, unless it has changed.
 func (c *Controller) delete(ctx context.Context, key Key, e *entry, v Verdict) error {
-	message := expiredMessage(v)
+	message := "The lease expired at " + v.Marks.ExpireAt
 	if e.Lease.Cleanup && c.Deleter.DryRun() {
 		message += "; its cleanup Job would come first"
 	}
@@ -95,6 +97,12 @@ func (c *Controller) delete(ctx context.Context, key Key, e *entry, v Verdict) e
 		return gc.ErrChanged
 	case gc.Failed:
 		c.warnIfRefused(e, "DeleteFailed", err)
+		// The status still announces the deletion, unless it tells of a cleanup Job.
+		if cleanupjob.Refused(err) && !e.Lease.Cleanup {
+			v.Marks.Status = statusExpired + "at " + v.Marks.ExpireAt + ", but the API server refuses the deletion"
+			_, markErr := c.mark(ctx, key, e, v.Marks)
+			return errors.Join(err, markErr)
+		}
 	case gc.Deleted:
 		c.metrics.expired.WithLabelValues(key.Resource).Inc()
 		if !e.Lease.Cleanup {

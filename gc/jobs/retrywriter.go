@@ -19,7 +19,7 @@ import (
 // resultEvents report the end of a chain. A message takes the regular run's name.
 var resultEvents = map[result]gc.Event{
 	recovered:  {Reason: "RetrySucceeded", Message: "A retry of %s succeeded"},
-	exhausted:  {Reason: "RetriesExhausted", Message: "Every retry of %s failed", Warning: true},
+	exhausted:  {Reason: "RetriesExhausted", Message: "No retry of %s was seen to succeed, and none is left", Warning: true},
 	superseded: {Reason: "RetrySuperseded", Message: "A new regular run ended the retries of %s"},
 	cancelled: {
 		Reason:  "RetryCancelled",

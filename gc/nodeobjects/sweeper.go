@@ -135,7 +135,7 @@ func (s *sweeper) mark(objects []object) (fresh, due []object) {
 
 func (s *sweeper) warnOfMark(o object) {
 	s.Log.Info("marked as stale", "kind", o.Kind, "name", o.String(), "node", o.node)
-	s.warn(o, "StaleNodeObject", fmt.Sprintf("Node %s does not exist at %s. Unless it returns, this object is deleted in %s",
+	s.warn(o, "StaleNodeObject", fmt.Sprintf("Node %s does not exist at %s. Unless it returns, this object is deleted in %s at the earliest",
 		o.node, time.Now().UTC().Format(time.RFC3339), s.cfg.Interval))
 }
 

@@ -5,10 +5,12 @@ package expiry
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/test/chart"
@@ -25,7 +27,7 @@ func scriptSeesItsObject(s *scene) {
 { env; echo "READ=$(kubectl get "$OBJECT_KIND.$OBJECT_VERSION.$OBJECT_GROUP" "$OBJECT_NAME" -n "$OBJECT_NAMESPACE" -o 'jsonpath={.metadata.uid}')"; } >report
 wget -qO- --post-file report $test/variables`)
 	manifest := strings.Replace(deploymentManifest, "\nspec:", "\nmetadata: {labels: {team: a}}\nspec:\n  replicas: 0", 1)
-	o := s.create(deployments, manifest, "web", "ttl=2s", script, "job-wait=true", "job-service-account=reader", "job-image="+kubectlImage,
+	o := s.create(deployments, manifest, "web", "ttl=2s", script, "job-service-account=reader", "job-image="+kubectlImage,
 		"x.test/note="+note, "x.test/huge="+strings.Repeat("x", 130<<10))
 
 	got := map[string]string{}
@@ -54,12 +56,12 @@ wget -qO- --post-file report $test/variables`)
 	s.awaitMetric(1, "sweepd_cleanup_job_duration_seconds_count", `resource="deployments.apps"`)
 }
 
-// This Job also shows the defaults: nobody waits for it, it has no token, and it is counted all the same.
+// This Job also shows the defaults of its spec. Nobody waits for it, and it is counted all the same.
 func secretStaysSecret(s *scene) {
 	script := s.script("report", `wget -qO- --post-data "$(env; ls /var/run/secrets/*/* 2>&1)" "$test/secret?wait"`)
 	cluster.Apply(s, "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {password: swordfish}}", "-n", s.namespace)
 	o := s.find(secrets, "key")
-	o.annotate("ttl=1s", script)
+	o.annotate("ttl=1s", script, "job-wait=false")
 	s.Logf("went %s late", o.awaitExpiry())
 
 	if report := s.awaitCall("secret"); strings.Contains(report, "swordfish") || strings.Contains(report, "token") || !strings.Contains(report, "OBJECT_KIND=Secret") {
@@ -67,11 +69,12 @@ func secretStaysSecret(s *scene) {
 	}
 	job, err := s.typed.BatchV1().Jobs(s.namespace).Get(s.Context(), o.awaitJob().name, metav1.GetOptions{})
 	program.Must(s, err)
-	if spec := job.Spec; *spec.TTLSecondsAfterFinished != 300 || *spec.BackoffLimit != 3 || *spec.ActiveDeadlineSeconds != 300 {
+	if spec := job.Spec; spec.TTLSecondsAfterFinished != nil || *spec.BackoffLimit != 3 || *spec.ActiveDeadlineSeconds != 300 {
 		s.Errorf("not the defaults: %v", spec.String())
 	}
 	close(s.gate("secret"))
 	o.awaitEvent("Normal CleanupJobCompleted", job.Name)
+	s.kubectl("wait", "job/"+job.Name, "--for=jsonpath={.spec.ttlSecondsAfterFinished}=300", "--timeout="+waitLimit.String())
 	for _, metric := range []string{"sweepd_cleanup_jobs_created_total", "sweepd_cleanup_jobs_completed_total", "sweepd_cleanup_job_duration_seconds_count"} {
 		s.mustCount(1, metric, `resource="secrets"`)
 	}
@@ -79,23 +82,23 @@ func secretStaysSecret(s *scene) {
 
 func policiesDecide(s *scene) {
 	fail, hang := s.script("fail", "exit 3"), s.gated()
-	failIgnore := s.configMap("fail-ignore", "ttl=1s", fail, "job-backoff-limit=0", "job-wait=true")
-	failKeep := s.configMap("fail-keep", "ttl=1s", fail, "job-backoff-limit=0", "job-failure-policy=Keep")
-	hangIgnore := s.configMap("hang-ignore", "ttl=1s", hang, "job-timeout=25s", "job-wait=true")
+	failIgnore := s.configMap("fail-ignore", "ttl=1s", fail, "job-backoff-limit=0", "job-wait=true", "job-failure-policy=Ignore")
+	failKeep := s.configMap("fail-keep", "ttl=1s", fail, "job-backoff-limit=0")
+	hangIgnore := s.configMap("hang-ignore", "ttl=1s", hang, "job-timeout=25s", "job-wait=true", "job-failure-policy=Ignore")
 	hangKeep := s.configMap("hang-keep", "ttl=1s", hang, "job-timeout=25s", "job-failure-policy=Keep")
 	// Its Job is removed the moment it ends, and the success must still count.
 	passKeep := s.configMap("pass-keep", "ttl=1s", s.script("pass", "true"), "job-ttl=0", "job-failure-policy=Keep")
-	badIgnore := s.configMap("bad-ignore", "ttl=1s", fail, "job-timeout=soon")
+	badIgnore := s.configMap("bad-ignore", "ttl=1s", fail, "job-timeout=soon", "job-failure-policy=Ignore")
 	badKeep := s.configMap("bad-keep", "ttl=1s", fail, "job-failure-policy=Kep")
 	// More objects wait than there are workers. No node takes their pods.
 	stuck := s.in("").create(namespaces, namespaceManifest, "stuck").in("stuck")
 	cluster.Kubectl(s, "-n", "stuck", "create", "quota", "none", "--hard=pods=0")
 	var waiting []object
 	for i, script := 0, stuck.gated(); i < 10; i++ {
-		waiting = append(waiting, stuck.configMap(fmt.Sprint("waiting-", i), "ttl=1s", script, "job-wait=true"))
+		waiting = append(waiting, stuck.configMap(fmt.Sprint("waiting-", i), "ttl=1s", script))
 	}
 	for _, o := range waiting {
-		o.awaitStatus("under way")
+		o.awaitStatus("has yet to finish")
 	}
 
 	var others []object
@@ -113,7 +116,7 @@ func policiesDecide(s *scene) {
 
 	failIgnore.awaitEvent("Warning CleanupJobFailed", "BackoffLimitExceeded")
 	badIgnore.awaitEvent("Warning CleanupJobFailed", "job-timeout")
-	hangIgnore.awaitEvent("Warning CleanupJobTimeout", "was stopped")
+	hangIgnore.awaitEvent("Warning CleanupJobTimeout", "did not finish within")
 	if waited := hangIgnore.awaitExpiry(); waited < 24*time.Second { // Kubernetes counts from a whole second.
 		s.Errorf("the Job was given only %s", waited)
 	}
@@ -129,14 +132,17 @@ func policiesDecide(s *scene) {
 	s.mustCount(2, "sweepd_cleanup_jobs_failed_total", `reason="failed"`)
 
 	// A Job that someone deletes has not succeeded.
-	waiting[0].annotate("job-failure-policy=Keep")
 	cluster.Kubectl(s, "-n", "stuck", "delete", "job", waiting[0].awaitJob().name)
 	waiting[0].awaitStatus("was removed before its result was seen")
 	s.mustCount(1, "sweepd_cleanup_jobs_failed_total", `reason="lost"`)
 
 	failKeep.mustStay()
+	if slices.ContainsFunc(failKeep.events(), func(event corev1.Event) bool { return event.Reason == "LeaseExpired" }) {
+		s.Error("an object that stays has the Event of a deletion")
+	}
 	failKeep.annotate("job-failure-policy=Ignore")
 	failKeep.awaitGone()
+	failKeep.awaitEvent("Normal LeaseExpired", "expired at")
 	for _, o := range []object{failIgnore, failKeep, hangIgnore, hangKeep, passKeep, waiting[0]} {
 		o.mustHaveHadJobs(1)
 	}
@@ -147,16 +153,22 @@ func consentIsNeeded(s *scene) {
 	s.create(configMaps, "{apiVersion: v1, kind: ConfigMap, data: {run: 'true'}}", "unwilling")
 	admin := s.create(accounts, "{apiVersion: v1, kind: ServiceAccount}", "admin")
 	for o, which := range map[object]string{
-		s.configMap("account", "ttl=1s", script, "job-service-account=admin"): "service account consent/admin lacks the annotation",
-		s.configMap("script", "ttl=1s", "on-delete-job=unwilling/run"):        "ConfigMap consent/unwilling lacks the annotation",
-		s.configMap("image", "ttl=1s", script, "job-image="+cluster.Busybox):  "image " + cluster.Busybox + " matches none",
+		s.configMap("account", "ttl=1s", script, "job-service-account=admin"):        "service account consent/admin lacks the annotation",
+		s.configMap("script", "ttl=1s", "on-delete-job=unwilling/run"):               "ConfigMap consent/unwilling lacks the annotation",
+		s.configMap("image", "ttl=1s", script, "job-image="+cluster.Busybox):         "image " + cluster.Busybox + " matches none",
+		s.configMap("misspelt", "ttl=1s", "on-delete-job=willing/rum"):               "has no script under data.rum",
+		s.configMap("hasty", "ttl=1s", "on-delete-job=wiling/run", "job-wait=false"): "ConfigMap consent/wiling does not exist",
 	} {
 		o.awaitEvent("Warning CleanupJobFailed", which)
+		o.awaitStatus("Kept by job-failure-policy")
+		s.letDueWorkRun()
+		o.mustStay()
+		o.annotate("job-failure-policy=Ignore")
 		o.awaitExpiry()
 		o.mustHaveHadJobs(0)
 	}
 
-	kept := s.configMap("kept", "ttl=1s", script, "job-service-account=admin", "job-failure-policy=Keep")
+	kept := s.configMap("kept", "ttl=1s", script, "job-service-account=admin")
 	kept.awaitStatus("service account consent/admin lacks")
 	kept.mustHaveHadJobs(0)
 	admin.annotate("allow-cleanup-jobs=true")
@@ -165,7 +177,7 @@ func consentIsNeeded(s *scene) {
 }
 
 func renewalDuringTheWait(s *scene) {
-	o := s.configMap("renewed", "ttl=1s", s.gated(), "job-wait=true")
+	o := s.configMap("renewed", "ttl=1s", s.gated())
 	s.awaitCall(o.gateName())
 	o.annotate("lease-start-", "ttl=2h")
 	o.openGate()

@@ -27,13 +27,16 @@ func oneJobAcrossAKill(s *scene) {
 	probe := s.configMap("undeletable-probe")
 	lift := s.refuse("DELETE", "oldObject.metadata.name.startsWith('undeletable')", probe.tryDelete)
 	waits := s.configMap("waits", "ttl=1s", script, "job-wait=true")
-	endsUnseen := s.configMap("ends-unseen", "ttl=1s", script, "job-failure-policy=Keep")
-	vanishesUnseen := s.configMap("vanishes-unseen", "ttl=1s", script, "job-failure-policy=Keep", "job-ttl=0")
+	// Its Job must outlast its job-ttl, until the controller is back.
+	endsUnseen := s.configMap("ends-unseen", "ttl=1s", script, "job-ttl=0")
+	vanishesUnseen := s.configMap("vanishes-unseen", "ttl=1s", script)
 	// The deletes of these two are refused until long after their Jobs have left no trace.
 	refused := []object{
-		s.configMap("undeletable", "ttl=1s", script, "job-ttl=0"),
+		s.configMap("undeletable", "ttl=1s", script, "job-ttl=0", "job-failure-policy=Ignore"),
 		s.configMap("undeletable-waiting", "ttl=1s", script, "job-ttl=0", "job-failure-policy=Keep"),
 	}
+	plain := s.configMap("undeletable-plain", "ttl=1s")
+	plain.awaitStatus("but the API server refuses the deletion")
 	all := append([]object{waits, endsUnseen, vanishesUnseen}, refused...)
 	for _, o := range all {
 		s.awaitCall(o.gateName())
@@ -49,7 +52,7 @@ func oneJobAcrossAKill(s *scene) {
 	program.Must(s, syscall.Kill(controller, syscall.SIGSTOP))
 	endsUnseen.openGate()
 	vanishesUnseen.openGate()
-	vanishesUnseen.awaitJob().awaitGone()
+	s.kubectl("delete", "job", vanishesUnseen.awaitJob().name)
 	s.kubectl("wait", "job/"+endsUnseen.awaitJob().name, "--for=condition=Complete", "--timeout="+waitLimit.String())
 	program.Must(s, syscall.Kill(controller, syscall.SIGKILL))
 
@@ -64,7 +67,7 @@ func oneJobAcrossAKill(s *scene) {
 	waits.openGate()
 	waits.awaitGone()
 	lift()
-	for _, o := range refused {
+	for _, o := range append(refused, plain) {
 		// The controller's own retry may come first.
 		if err := o.tryAnnotate(metav1.PatchOptions{}, "x.test/nudge=ends the backoff"); !apierrors.IsNotFound(err) {
 			program.Must(s, err)
