@@ -61,7 +61,7 @@ metadata: {namespace: default, name: leased, annotations: {sweepd.io/expires: "2
 		cfg.DryRun = true
 		built, err := builder.Build(cfg, nil)
 		program.Must(t, err)
-		program.Must(t, built.Namespaces.Load(t.Context()))
+		program.Must(t, built.Policy.Watches.Load(t.Context()))
 		var doomed []string
 		for _, feature := range built.Controllers {
 			findings, err := feature.Plan(t.Context(), "")

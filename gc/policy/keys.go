@@ -42,7 +42,7 @@ var ownNames = map[string]place{
 	"retry-attempts": annotation, "retry-interval": annotation, "retry-until-success": annotation,
 	"retry-state": annotation, "retry-attempt": label, "retry-of": label,
 	"allow-cleanup-jobs": annotation, "cleanup-for": annotation | label,
-	"cleanup-stage": annotation, "cleanup-deadline": annotation, "cleanup-script": annotation,
+	"cleanup-stage": annotation, "cleanup-deadline": annotation, "cleanup-script": annotation, "cleanup-ttl": annotation,
 	"idle": annotation, "agent-config": annotation, "controller-config": annotation,
 }
 
@@ -80,6 +80,11 @@ func (k keys) hasLease(meta metav1.Object) bool {
 	_, hasTTL := meta.GetAnnotations()[k.ttlKey]
 	_, hasExpires := meta.GetAnnotations()[k.expiresKey]
 	return hasTTL || hasExpires
+}
+
+func (k keys) wantsCleanup(meta metav1.Object) bool {
+	_, present := meta.GetAnnotations()[k.leasePrefix+"on-delete-job"]
+	return present
 }
 
 // problems describes, in no order, each key that was meant for sweepd and does not work.

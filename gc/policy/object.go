@@ -21,7 +21,7 @@ type Object struct {
 	// OptsIn is set if the object asks for the rules and defaults although an owner or a tool manages it.
 	OptsIn bool
 
-	optsOut, keepsContents, hasLease, podsHaveLease bool
+	optsOut, keepsContents, hasLease, podsHaveLease, wantsCleanup bool
 	// trials is nil if no rule has a say.
 	trials *trials
 }
@@ -34,6 +34,7 @@ func (p *Policy) Read(resource apicache.Resource, meta metav1.Object) Object {
 		optsOut:       optsOut(meta),
 		keepsContents: isNamespace(resource) && keepsContents(meta),
 		hasLease:      p.keys.hasLease(meta),
+		wantsCleanup:  p.keys.wantsCleanup(meta),
 	}
 	name := resource.GroupResource().String()
 	o.trials = tryRules(p.candidates(name), name, o.Object, meta, o.OptsIn)
@@ -46,6 +47,7 @@ func (p *Policy) Read(resource apicache.Resource, meta metav1.Object) Object {
 		template := &job.Spec.Template
 		o.Keep = o.Keep || gc.ObjectOf("v1", "Pod", template).Keep
 		o.optsOut = o.optsOut || optsOut(template)
+		o.wantsCleanup = o.wantsCleanup || p.keys.wantsCleanup(template)
 		o.podsHaveLease = p.keys.hasLease(template)
 		for _, problem := range p.keys.problems(template, false) {
 			problems = append(problems, "in the pod template, "+problem)

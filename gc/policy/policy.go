@@ -34,6 +34,7 @@ const (
 	ReasonBadKeys          = "bad_keys"
 	ReasonLease            = "own_lease"
 	ReasonPodLease         = "pod_lease"
+	ReasonWantsCleanup     = "wants_cleanup"
 	ReasonRule             = "rule"
 	ReasonRuleKeep         = "rule_keep"
 	ReasonRuleError        = "rule_error"
@@ -113,6 +114,8 @@ func (p *Policy) Decide(o Object) Decision {
 		return Decision{By: Lease, Reason: ReasonLease}
 	case o.podsHaveLease:
 		return Decision{By: Nobody, Reason: ReasonPodLease}
+	case o.wantsCleanup: // Only a lease runs the Job.
+		return Decision{By: Nobody, Reason: ReasonWantsCleanup}
 	case o.optsOut:
 		return Decision{By: Nobody, Reason: ReasonOptedOut}
 	}

@@ -45,11 +45,13 @@ func metaWith(pairs string) metav1.ObjectMeta {
 func TestWhatAnObjectSaysOfItselfWinsOverTheDefaults(t *testing.T) {
 	p := newPolicy(t, config.Expiry{AnnotationPrefix: ownPrefix, Resources: []string{"jobs.batch"}}, nil, nil)
 	for pairs, want := range map[string]Decision{
-		"":                                       {By: Defaults},
-		"sweepd.io/collect=yes":                  {By: Defaults},
-		"sweepd.io/log-max-size.app=1Mi":         {By: Defaults},
-		"swagger.io/ttl=1 label:app=sweepd":      {By: Defaults},
-		"sweepd.io/collect=false":                {By: Nobody, Reason: ReasonOptedOut},
+		"":                                  {By: Defaults},
+		"sweepd.io/collect=yes":             {By: Defaults},
+		"sweepd.io/log-max-size.app=1Mi":    {By: Defaults},
+		"swagger.io/ttl=1 label:app=sweepd": {By: Defaults},
+		"sweepd.io/collect=false":           {By: Nobody, Reason: ReasonOptedOut},
+		"sweepd.io/on-delete-job=a/b":       {By: Nobody, Reason: ReasonWantsCleanup},
+		"sweepd.io/on-delete-job=a/b sweepd.io/ttl=7d": {By: Lease, Reason: ReasonLease},
 		"sweepd.io/ttl=7d":                       {By: Lease, Reason: ReasonLease},
 		"sweepd.io/ttl=forever":                  {By: Lease, Reason: ReasonLease},
 		"sweepd.io/expires= sweepd.io/collect=0": {By: Lease, Reason: ReasonLease},

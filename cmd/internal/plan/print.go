@@ -30,6 +30,8 @@ var meanings = map[string]string{
 	"pod_lease":          "its pods have a lease",
 	"lease_invalid":      "its lease cannot be read",
 	"lease_held":         "its lease came back with a rollback or a copy",
+	"cleanup_failed":     "its cleanup Job has not succeeded",
+	"wants_cleanup":      "it asks for a cleanup Job, which only a lease runs",
 	"lease_inherited":    "its lease is a copy of its owner's",
 	"rule":               "a rule decides on its Job",
 	"rule_keep":          "a rule keeps it",

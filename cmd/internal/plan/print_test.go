@@ -22,7 +22,7 @@ func TestTheVerdictOnARetryIsInWords(t *testing.T) {
     ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: backup, uid: backup}]}}`, slot))
 	}
 	settings := config.DefaultController()
-	settings.FinishedJobs = config.Finished{}
+	settings.Retries.MaxAttempts = 1
 	target := controller.Target{API: cluster.Config(), Settings: settings, Namespace: "default"}
 
 	want := map[string]string{
