@@ -23,8 +23,8 @@ type log struct {
 	watch   watch
 	firedAt time.Time
 	// openedAt is when somebody unknown opened it, until a search is made. unexplainedLooks counts those in a row.
-	openedAt         time.Time
-	unexplainedLooks int
+	openedAt, searchedAt time.Time
+	unexplainedLooks     int
 	// unreadSince is from when on no unknown reader has read it. readByStranger is true if one has read the live file.
 	unreadSince    time.Time
 	readByStranger bool
@@ -89,6 +89,8 @@ type file struct {
 	earlierSize int64
 	// liveAt is when it was first seen with lines, and leftAt when it was first seen without the live name.
 	liveAt, leftAt time.Time
+	// followsRotation is true if the followers knew the file before it, and so show how soon they find a new one.
+	followsRotation bool
 	// closed is true once the runtime has closed it.
 	closed   bool
 	progress map[*follower]*progress

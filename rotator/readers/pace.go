@@ -15,6 +15,8 @@ const (
 	justRead = 50 * time.Millisecond
 	// searchWait is how long a rotation waits to learn who has just opened the file.
 	searchWait = 300 * time.Millisecond
+	// A reader that follows one in mostLogs of the logs is expected to follow a new one too.
+	mostLogs = 3
 )
 
 // Postpones reports whether a file that is due should be left to grow. If not, BeforeRotation must follow.
@@ -103,7 +105,7 @@ func (r *Readers) awaited(l *log, now time.Time) (awaited []*reader) {
 		return nil
 	}
 	for _, reader := range r.readers {
-		isCollector := reader.established && !reader.kind.viewer && reader.isRunning() && reader.following > 0
+		isCollector := reader.established && !reader.kind.viewer && reader.isRunning() && reader.following*mostLogs >= len(r.logs)
 		if isCollector && reader.since.Before(l.container.CreatedAt) && l.followerOf(reader) == nil {
 			awaited = append(awaited, reader)
 		}

@@ -31,10 +31,10 @@ type reader struct {
 	kind    kind
 	// since is when its first known process started. Nothing earlier is owed to it.
 	since time.Time
-	// firstOpen and lastAlive are when it was first seen with a log open, and last seen running.
-	firstOpen, lastAlive time.Time
-	established          bool
-	processes            []*process
+	// lastAlive is when it was last seen running.
+	lastAlive   time.Time
+	established bool
+	processes   []*process
 	// following counts the logs that it follows.
 	following int
 
@@ -46,7 +46,7 @@ type reader struct {
 	ignoresCatchUp bool
 	// quick is true if it opened the last new live file at once.
 	quick bool
-	// unfitUntil is set once it was slow to find a file, or lost the end of one.
+	// unfitUntil is set once it has missed lines.
 	unfitUntil time.Time
 }
 

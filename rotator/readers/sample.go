@@ -17,7 +17,7 @@ const (
 	deliveryTime = time.Second
 	// quickOpen is how soon a reader that follows the rename has the new file open.
 	quickOpen = 700 * time.Millisecond
-	// unfitTime is how long a reader that was slow once is expected to be slow again.
+	// unfitTime is how long a reader that has missed lines is expected to miss more.
 	unfitTime = 10 * time.Minute
 )
 
@@ -67,7 +67,7 @@ func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
 // trackLive follows a change of the file that has the live name.
 func (r *Readers) trackLive(l *log, now time.Time) {
 	last := l.liveFile()
-	if last != nil && last.identity.Inode == l.live.Inode {
+	if last != nil && last.identity.Inode == l.live.Inode || last == nil && l.container.State().Phase == tracker.Gone {
 		return
 	}
 	if last != nil {
@@ -88,7 +88,7 @@ func (r *Readers) trackLive(l *log, now time.Time) {
 	live := l.live
 	live.Name = l.container.Live
 	if pin, err := dir.Pin(live); err == nil {
-		l.files = append(l.files, &file{pin: &pin, identity: pin.Identity()})
+		l.files = append(l.files, &file{pin: &pin, identity: pin.Identity(), followsRotation: len(l.followers) > 0})
 		l.files[len(l.files)-1].describe(now)
 	}
 }
@@ -130,13 +130,8 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 		delete(seen, file.identity)
 	}
 	l.sampleCatchUp(f, seen[l.catchUp.identity], now)
-	if f.attached && !reader.established {
-		if reader.firstOpen.IsZero() {
-			reader.firstOpen = now
-		}
-		if now.Sub(reader.firstOpen) >= establishedAfter {
-			r.establish(reader)
-		}
+	if f.attached && !reader.established && now.Sub(f.process.foundAt) >= establishedAfter {
+		r.establish(reader)
 	}
 }
 
@@ -190,7 +185,9 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 	p.isOpen = len(seen) > 0
 	if p.isOpen && p.openedAt.IsZero() {
 		p.openedAt = now
-		l.timeOpen(f, file, now)
+		if file.followsRotation && !file.hasLeft() && f.process.isAlive() {
+			f.reader.quick = file.liveAt.IsZero() || now.Sub(file.liveAt) < quickOpen
+		}
 	}
 	slowest := int64(-1)
 	for _, s := range seen {
@@ -249,18 +246,6 @@ func (l *log) rewind(f *follower) {
 		}
 	}
 	f.process, l.unsaved = nil, true
-}
-
-// timeOpen learns how soon a reader that was keeping up opens a new live file.
-func (l *log) timeOpen(f *follower, file *file, now time.Time) {
-	if f.isNew || file.hasLeft() || !f.process.isAlive() || len(l.files) < 2 && now.Sub(file.liveAt) < quickOpen {
-		return
-	}
-	isQuick := file.liveAt.IsZero() || now.Sub(file.liveAt) < quickOpen
-	f.reader.quick = isQuick
-	if !isQuick {
-		f.reader.unfitUntil = now.Add(unfitTime)
-	}
 }
 
 // noteLag keeps the times from which a follower counts as lagging, and as given up.

@@ -32,6 +32,8 @@ const (
 
 	leastPause, longestUrgentPause = 20 * time.Millisecond, 500 * time.Millisecond
 	longestRoutinePause            = 10 * time.Second
+	// urgentLooks is how many searches in a row may find nobody before they become routine.
+	urgentLooks = 4
 	// longestTrust is how long an old process that had no log open is left alone.
 	longestTrust = 10 * time.Minute
 	// settledAge is when a denial counts. A process has its parent's rights until it has started its program.
@@ -63,8 +65,8 @@ type candidate struct {
 
 // sight is how well the agent can see other processes.
 type sight struct {
-	// searched is true once all have been inspected, or would have been if that were on.
-	searched bool
+	// searchedAt is when the last search began.
+	searchedAt time.Time
 	// seesHost is true once another's descriptor of a log was seen, if only the runtime's.
 	seesHost bool
 	// denied names a process that may not be inspected, or is empty.
@@ -171,6 +173,7 @@ func isDenied(proc procfs.Proc) bool {
 
 // search adds the processes that it finds to the readers, and reports whether it was made.
 func (r *Readers) search(d depth) bool {
+	start := time.Now()
 	var found findings
 	if r.node.Settings.Load().TrackReaders {
 		var searched bool
@@ -180,7 +183,7 @@ func (r *Readers) search(d depth) bool {
 	}
 	r.mu.Lock()
 	before := r.sight.denied
-	r.sight = sight{searched: true, seesHost: r.sight.seesHost || found.seesHost, denied: found.denied}
+	r.sight = sight{searchedAt: start, seesHost: r.sight.seesHost || found.seesHost, denied: found.denied}
 	now, isNew := time.Now(), false
 	for _, c := range found.readers {
 		isNew = r.addProcess(c, now) || isNew
@@ -210,35 +213,54 @@ func (r *Readers) absentCommands() (commands []string) {
 
 // searchFor finds out who has opened a log, as cheaply as will do.
 func (r *Readers) searchFor(l *log) {
-	r.mu.Lock()
-	r.watches.drain(time.Now(), watchInterval)
-	r.noteOpens(l, time.Now())
-	// A reader that is not found by now holds no descriptor for long, or cannot be seen.
-	unexplained, persists := l.unexplained(), l.unexplainedLooks > 0 && !l.hidden.isKnown()
-	isRead := len(l.followers) > 0 || l.hidden.isKnown()
-	// A collector that is not known yet would read the catch-up file too.
-	startsCatchUp := l.owed > 0 && !l.catchUp.isOpen() && l.isAttended()
-	r.mu.Unlock()
-
-	switch {
-	case unexplained:
-		searched := persists && r.search(everything) || r.search(urgent)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if searched {
-			l.openedAt = time.Time{}
-			l.unexplainedLooks++
+	depths := r.planSearch(l)
+	for _, d := range depths {
+		if r.search(d) {
+			break
 		}
-	case startsCatchUp:
-		r.search(urgent)
-	case isRead:
-		r.search(routine)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.unexplained() && (r.sight.searchedAt.After(l.openedAt) || l.unexplainedLooks >= urgentLooks) {
+		l.openedAt, l.searchedAt = time.Time{}, time.Now()
+		l.unexplainedLooks++
+	}
+}
+
+// planSearch returns the searches to try, until one is made.
+func (r *Readers) planSearch(l *log) []depth {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	r.watches.drain(now, watchInterval)
+	r.noteOpens(l, now)
+	if l.unexplained() && len(l.followers) > 0 {
+		// It is most often a follower that has opened the next file.
+		if r.sample(l, sharedListing, now); l.isAttended() {
+			l.openedAt = time.Time{}
+		}
+	}
+	switch {
+	case l.unexplained() && l.unexplainedLooks == 0 && r.sight.searchedAt.After(l.openedAt):
+		return nil
+	case l.unexplained() && l.unexplainedLooks == 0:
+		return []depth{urgent}
+	case l.unexplained() && l.unexplainedLooks < urgentLooks:
+		return []depth{everything, urgent}
+	case l.unexplained():
+		// Whoever it is holds no descriptor for long, cannot be seen, or is sweepd itself.
+		return []depth{everything, routine}
+	case l.owed > 0 && !l.catchUp.isOpen() && l.isAttended():
+		return []depth{urgent} // A collector that is not known yet would read the catch-up file too.
+	case len(l.followers) > 0 || l.hidden.isKnown():
+		return []depth{routine}
+	}
+	return nil
 }
 
 // isBlind reports whether a reader could be there and not be seen.
 func (r *Readers) isBlind() bool {
-	return !r.node.Settings.Load().TrackReaders || r.sight.searched && (r.sight.denied != "" || !r.sight.seesHost)
+	return !r.node.Settings.Load().TrackReaders || !r.sight.searchedAt.IsZero() && (r.sight.denied != "" || !r.sight.seesHost)
 }
 
 // Blindness returns why the agent could not see a reader, or nothing if it could. hasLogs says whether a container is running.

@@ -20,7 +20,11 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 	isGone := l.container.State().Phase == tracker.Gone
 	for i, file := range l.files {
 		if isGone && !file.hasLeft() {
+			// Its name is still there, so the followers can finish it by themselves.
 			file.leftAt = now
+			for _, f := range l.followers {
+				file.progressOf(f).presumedRead = true
+			}
 		}
 		if file.hasLeft() && !file.closed {
 			// Its size counts only from when the runtime has closed it.

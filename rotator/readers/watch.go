@@ -125,7 +125,8 @@ func (r *Readers) noteOpens(l *log, now time.Time) {
 	if wasRead && isBlind {
 		l.hidden.noteRead(now)
 	}
-	if l.watch.fired() && !isExplained && !l.hidden.isEstablished() && l.openedAt.IsZero() {
+	isHopeless := l.hidden.isEstablished() || l.unexplainedLooks >= urgentLooks && now.Sub(l.searchedAt) < time.Second
+	if l.watch.fired() && !isExplained && !isHopeless && l.openedAt.IsZero() {
 		l.openedAt = now
 	}
 	if l.watch.fired() {
