@@ -57,9 +57,9 @@ func Examine(ctx context.Context, node Node) Report {
 		report.add("space", checkSpace(settings, node.Kubelet, len(running))...)
 		report.add("inotify", checkInotify(logs, len(running)))
 		report.add("logrotate", checkLogrotate(logs, containers, node.LinksDir, node.Now))
-		report.add("readers", checkReaders(ctx, logs, containers, running, node.Now)...)
+		report.add("readers", checkTracking(settings, len(running)), checkStalledReaders(logs, containers, node.Now))
 	}
-	report.add("links", checkLinksDir(settings, node.LinksDir))
+	report.add("links", checkLinksDir(settings, node.LinksDir)...)
 	report.add("api", checkAPI(ctx, settings, node.API, node.APIFailure)...)
 	return report
 }

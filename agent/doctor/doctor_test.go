@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/sweepd/sweepd/agent/kubelet"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/config/units"
-	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -150,23 +148,26 @@ func TestLogrotatesFilesAreToldFromOurs(t *testing.T) {
 	expect(t, []Finding{checkLogrotate(logs, containers, links, now.Add(9*24*time.Hour))}, "warning: earlier")
 }
 
-func TestReaders(t *testing.T) {
-	logs, containers, dir := logsWith(t, "0.log", "1.log", "1.log.20260101-120000_000", "1.log.20260101-120001_000")
-	running := []string{"default_web_uid/main/0.log", "default_web_uid/main/1.log"}
-	stalled, err := os.Open(filepath.Join(dir, "1.log.20260101-120001_000"))
+func TestStalledReaders(t *testing.T) {
+	logs, containers, dir := logsWith(t, "0.log", "1.log", "1.log.20260101-120000_000", "1.log.20260101-120160")
+	stalled, err := os.Open(filepath.Join(dir, "1.log.20260101-120160"))
 	program.Must(t, err)
 	defer stalled.Close()
-	expect(t, checkReaders(t.Context(), logs, containers, running, time.Now()), "ok: 0 of 2")
+	expect(t, []Finding{checkStalledReaders(logs, containers, time.Now())}, "ok: No reader")
+	expect(t, []Finding{checkStalledReaders(logs, containers, time.Now().Add(time.Hour))}, "warning: rotation: "+stalled.Name())
+}
 
-	var reading sync.WaitGroup
-	t.Cleanup(reading.Wait)
-	reading.Go(func() {
-		for pause.For(t.Context(), 5*time.Millisecond) {
-			_, _ = os.ReadFile(filepath.Join(dir, "1.log"))
-		}
-	})
-	expect(t, checkReaders(t.Context(), logs, containers, running, time.Now().Add(time.Hour)),
-		"ok: 1 of 2", "warning: rotation: "+stalled.Name())
+func TestTheLinksDirIsNeededForCollectionAndCatchUp(t *testing.T) {
+	expect(t, checkLinksDir(settingsOf(t, ""), t.TempDir()), "ok: Links can be made")
+	absent := filepath.Join(t.TempDir(), "absent")
+	for content, wants := range map[string][]string{
+		"":                           {"warning: Dangling links", "warning: Catch-up files"},
+		"gc: {interval: 0s}":         {"warning: Catch-up files"},
+		"containerLogCatchUp: false": {"warning: Dangling links"},
+		"{gc: {interval: 0s}, trackReaders: false}": {"ok: are off"},
+	} {
+		expect(t, checkLinksDir(settingsOf(t, content), absent), wants...)
+	}
 }
 
 func TestEscapeCodesDoNotReachTheTerminal(t *testing.T) {

@@ -27,7 +27,7 @@ func checkInotify(logs logdir.Root, running int) Finding {
 
 // judgeInotify takes zero for a limit that cannot be read.
 func judgeInotify(err error, instances, watches, running int) Finding {
-	const consequence = "so the agent falls back on timers, and sees bursts late and readers not at all"
+	const consequence = "so the agent falls back on timers, and sees bursts and new readers late"
 	switch need := running * watchesPerContainer; {
 	case errors.Is(err, unix.EMFILE):
 		return fault(fmt.Sprintf("All %d inotify instances are in use, %s. CRI-O needs one for each rotation too", instances, consequence),

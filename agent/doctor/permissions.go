@@ -69,12 +69,19 @@ func checkAgent(ctx context.Context, settings config.Agent) Finding {
 	return warning("No agent of this version holds the node's lock", "If one should be at work here, read its log")
 }
 
-func checkLinksDir(settings config.Agent, dir string) Finding {
-	if settings.GC.Interval == 0 {
-		return ok("Collection is off, so no links are removed")
+func checkLinksDir(settings config.Agent, dir string) []Finding {
+	const remedy = "Add it, or a directory above it, to agent.logDirs"
+	err := unix.Access(dir, unix.R_OK|unix.W_OK|unix.X_OK)
+	if err == nil {
+		return []Finding{ok("Links can be made and removed in " + dir)}
 	}
-	if err := unix.Access(dir, unix.R_OK|unix.W_OK|unix.X_OK); err != nil {
-		return warning(fmt.Sprintf("Dangling links in %s are not collected: %v", dir, err), "Add it, or a directory above it, to agent.logDirs")
+	var findings []Finding
+	if settings.GC.Interval > 0 {
+		findings = append(findings, warning(fmt.Sprintf("Dangling links in %s are not collected: %v", dir, err), remedy))
 	}
-	return ok("Dangling links can be removed from " + dir)
+	if settings.ContainerLogCatchUp && settings.TrackReaders {
+		findings = append(findings, warning(
+			fmt.Sprintf("Catch-up files get no link in %s, so a collector that looks only there, such as Fluent Bit, misses their lines: %v", dir, err), remedy))
+	}
+	return orOK(findings, "Collection and catch-up are off, so no link is made or removed")
 }

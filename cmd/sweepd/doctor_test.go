@@ -87,6 +87,30 @@ func TestTheDoctorFindsWhatAPodWithoutCapabilitiesCannotDo(t *testing.T) {
 	expectFinding(t, output, doctor.Warning, "leases", "User 1234")
 }
 
+func TestTheDoctorSaysWhetherReadersCanBeTracked(t *testing.T) {
+	h := newHost(t, bothLimits)
+	ownPIDs := []string{"--pid", "--fork", "--mount-proc"}
+	if err := exec.Command("unshare", append(ownPIDs, "true")...).Run(); err != nil {
+		t.Skipf("this takes root and unshare: %v", err)
+	}
+	h.runtime.Run(embedded.Spec{Pod: "web"})
+	withoutHostPID := func() string {
+		return program.Run(t, "unshare", append(ownPIDs, "env", "-i", program.Build(t, "cmd/sweepd"), "doctor", "--config", h.config, "-o", "json")...)
+	}
+	output := withoutHostPID()
+	expectFinding(t, output, doctor.Warning, "readers", "does not see the node's processes")
+	if !strings.Contains(output, "hostPID") {
+		t.Errorf("the remedy is missing in:\n%s", output)
+	}
+	if table, _ := h.run(0, "doctor"); !strings.Contains(table, "can see which processes") {
+		t.Errorf("with the node's processes in sight:\n%s", table)
+	}
+	h.configure(bothLimits + "\ntrackReaders: false")
+	if output := withoutHostPID(); !strings.Contains(output, "trackReaders is off, so each log") || strings.Contains(output, "hostPID") {
+		t.Errorf("with trackReaders off:\n%s", output)
+	}
+}
+
 func expectFinding(t *testing.T, output string, severity doctor.Severity, check, text string) {
 	t.Helper()
 	var report doctor.Report

@@ -25,7 +25,7 @@ func expectAll(t *testing.T, text string, wants ...string) {
 func doctorInThePod(t *testing.T, agent chart.Pod) {
 	table := chart.Kubectl(t, "exec", agent.Name, "--", "sweepd", "doctor")
 	expectAll(t, table, "containerd answers", "the kubelet prunes to 5", "An agent holds", "Leases tell", "Logs can be linked",
-		"Dangling links can be removed", "allows what the agent needs", "Faults: 0")
+		"Links can be made and removed", "allows what the agent needs", "Faults: 0")
 	t.Log("\n" + table)
 
 	table, err := program.Try("", "kubectl", "--namespace", chart.Namespace, "exec", agent.Name, "--",
