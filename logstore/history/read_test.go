@@ -44,6 +44,14 @@ func TestPrint(t *testing.T) {
 		"the kubelet's files, named in another zone": {
 			[]string{live + ".20260102-120000.gz", "a", rotated(0), "b", live + ".20260101-190000", "c", rotated(1) + ".gz", "d", live, "e"}, allLines, "a b c d e ",
 		},
+		// These are the names that nodes hold: add others, and never change one.
+		"each version of sweepd's names, and the kubelet's": {
+			[]string{
+				live + ".20260102-030405_000.gz", "a", live + ".20260102-030459_999", "b", live + ".20260102-030460.gz", "c", live + ".20260102-150430", "d",
+				live + ".20260102-030499.gz", "e", live + ".20260102-030560", "f", live, "g",
+			},
+			allLines, "a b c d e f g ",
+		},
 		"logrotate's files": {
 			[]string{live + ".10.gz", "a", live + ".2.gz", "b", live + ".1", "c", live + "-20260102", "d", rotated(0), "e", live, "f"},
 			Options{Filter: filter.Filter{Tail: 6}}, "a b c d e f ",

@@ -42,20 +42,30 @@ func newNode(t *testing.T) *node {
 	return n
 }
 
-// startAgent starts an agent as a pod would have it: in a PID namespace of its own, and with no capability.
-func (n *node) startAgent(binary string) *program.Process {
-	n.Helper()
-	confine := []string{"--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"}
-	inNamespace := func(args ...string) *exec.Cmd {
-		command := exec.Command("setpriv", append(confine, args...)...)
+// version is a build of the agent, with the rights that its chart gives it.
+type version struct {
+	binary string
+	// capabilities are in setpriv's form.
+	capabilities string
+	hostPID      bool
+}
+
+func (v version) command(args ...string) *exec.Cmd {
+	confine := []string{"--bounding-set=" + v.capabilities, "--inh-caps=-all", "--no-new-privs"}
+	command := exec.Command("setpriv", append(confine, args...)...)
+	command.Env = []string{"PATH=" + os.Getenv("PATH")}
+	if !v.hostPID {
 		command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
-		command.Env = []string{"PATH=" + os.Getenv("PATH")}
-		return command
 	}
-	if err := inNamespace("true").Run(); err != nil {
+	return command
+}
+
+func (n *node) startAgent(v version) *program.Process {
+	n.Helper()
+	if err := v.command("true").Run(); err != nil {
 		n.Skipf("this takes root and setpriv: %v", err)
 	}
-	agent := program.StartCommand(n, inNamespace(binary, "agent", "--config", n.config))
+	agent := program.StartCommand(n, v.command(v.binary, "agent", "--config", n.config))
 	agent.AwaitReady()
 	return agent
 }
@@ -79,7 +89,7 @@ func (n *node) wantIdle(agent *program.Process, when string) {
 }
 
 // handOver starts an agent beside the working one, and then ends that one in the middle of a rotation.
-func (n *node) handOver(working *program.Process, next string, end syscall.Signal) *program.Process {
+func (n *node) handOver(working *program.Process, next version, end syscall.Signal) *program.Process {
 	n.removeClaims()
 	waiting := n.startAgent(next)
 	for until := time.Now().Add(overlap); time.Now().Before(until); time.Sleep(time.Second) {
@@ -124,11 +134,12 @@ func (n *node) stallReopen() (asked <-chan struct{}, finish func()) {
 }
 
 func TestAnUpgradeAndARollbackNeverHaveTwoAgentsRotating(t *testing.T) {
-	released, found := program.BuildReleased(t, "cmd/sweepd")
+	binary, found := program.BuildReleased(t, "cmd/sweepd")
 	if !found {
 		t.Skip("git's history lacks the last release: run `git fetch --unshallow`")
 	}
-	current := program.Build(t, "cmd/sweepd")
+	released := version{binary: binary, capabilities: "-all"}
+	current := version{binary: program.Build(t, "cmd/sweepd"), capabilities: "-all,+sys_ptrace,+dac_read_search", hostPID: true}
 	tests := map[string]func(*testing.T){}
 	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		tests[end.String()] = func(t *testing.T) {
@@ -136,8 +147,10 @@ func TestAnUpgradeAndARollbackNeverHaveTwoAgentsRotating(t *testing.T) {
 			working := n.startAgent(released)
 			n.rotate()
 			working = n.handOver(working, current, end)
-			n.handOver(working, released, end)
 			lines.AwaitWhole(t, lines.Read, n.container.Path, n.printed)
+			n.handOver(working, released, end)
+			// The last release does not know this tree's names, so its own may sort before them.
+			lines.AwaitWhole(t, lines.ReadMixed, n.container.Path, n.printed)
 		}
 	}
 	program.Together(t, tests)
