@@ -16,6 +16,7 @@ import (
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/rotator"
+	"github.com/sweepd/sweepd/rotator/readers"
 )
 
 // LogAPI says where the agent answers the log API. Without an IP it does not.
@@ -92,10 +93,21 @@ func watched(containers []rotator.ContainerStatus) map[logdir.Container]lognode.
 		}
 		all[logdir.Container{Pod: c.Pod, Name: c.Name}] = lognode.Watched{
 			LimitBytes: c.LimitBytes, BytesPerSecond: int64(c.BytesPerSecond), Loud: c.Loud,
-			Readers: lognode.Readers{Count: c.Readers, Lagging: c.Lagging},
+			Readers: lognode.Readers{Count: c.Readers, Lagging: c.Lagging, List: listReaders(c.Lags)},
 		}
 	}
 	return all
+}
+
+func listReaders(lags map[string]int64) (list logapi.Readers) {
+	for name, lag := range lags {
+		reader := logapi.Reader{Name: name}
+		if name != readers.Unknown {
+			reader.LagBytes = &lag
+		}
+		list = list.With(reader)
+	}
+	return list
 }
 
 func (n *Node) findings(ctx context.Context) (findings []logapi.Finding, err error) {

@@ -133,6 +133,8 @@ type Container struct {
 	BytesPerSecond int64  `json:"bytesPerSecond"`
 	// Loud is set while it floods its log.
 	Loud bool `json:"loud,omitempty"`
+	// Readers are those that the agent knows to follow its log.
+	Readers Readers `json:"readers,omitempty"`
 	// Runs come oldest first.
 	Runs []Run `json:"runs"`
 }

@@ -75,10 +75,31 @@ func TestTopByNodeShowsAFloodFirstAndWhatFillsEachDisk(t *testing.T) {
 	var out strings.Builder
 	names, rows := topTable(usages, "node", false)
 	program.Must(t, writeTable(&out, names, rows))
-	const want = `NODE     RATE     LOUD   FILES   ON DISK   HISTORY   DISK USED   LOGS   WRITABLE   IMAGES            OTHER
-paused   5B/s     yes    2       200B      -         800B/900B   300B   50B        70B(other-disk)   450B
-fast     900B/s   -      1       100B      -         400B/900B   100B   ?          ?                 300B
-silent   0B/s     -      1       100B      -         -           -      -          -                 -
+	const want = `NODE     RATE     LOUD   FILES   ON DISK   HISTORY   DISK USED   LOGS   WRITABLE   IMAGES            OTHER   READERS   LAG
+paused   5B/s     yes    2       200B      -         800B/900B   300B   50B        70B(other-disk)   450B    -         -
+fast     900B/s   -      1       100B      -         400B/900B   100B   ?          ?                 300B    -         -
+silent   0B/s     -      1       100B      -         -           -      -          -                 -       -         -
+`
+	if out.String() != want {
+		t.Errorf("got:\n%s", &out)
+	}
+}
+
+func TestTopAddsUpEachReadersLag(t *testing.T) {
+	container := func(readers ...logapi.Reader) logapi.Container {
+		return logapi.Container{Readers: readers, Runs: []logapi.Run{{Files: 1, DiskBytes: 100}}}
+	}
+	lagging := func(name string, bytes int64) logapi.Reader { return logapi.Reader{Name: name, LagBytes: &bytes} }
+	usages := sumUp([]logapi.Pod{
+		{Name: "a", Node: "n", Containers: []logapi.Container{container(lagging("kubelet", 1500), lagging("logs/otel", 1024)), container(lagging("logs/otel", 1024))}},
+		{Name: "b", Node: "n", Containers: []logapi.Container{container(logapi.Reader{Name: "unknown"}, lagging("\x1b[2J", 0))}},
+	}, "pod")
+	var out strings.Builder
+	names, rows := topTable(usages, "pod", false)
+	program.Must(t, writeTable(&out, names, rows))
+	const want = `POD   NODE   RATE   LOUD   FILES   ON DISK   HISTORY   READERS             LAG
+a     n      0B/s   -      2       200B      -         logs/otel,kubelet   2.0Ki,1.5Ki
+b     n      0B/s   -      1       100B      -         \u001b[2J,unknown   0B,?
 `
 	if out.String() != want {
 		t.Errorf("got:\n%s", &out)

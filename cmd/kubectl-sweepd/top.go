@@ -32,6 +32,8 @@ type usage struct {
 	DiskBytes int64 `json:"diskBytes"`
 	// Oldest is the time of the oldest line, and absent if there is none.
 	Oldest time.Time `json:"oldest,omitzero"`
+	// Readers have their lags in all the containers added up.
+	Readers logapi.Readers `json:"readers,omitempty"`
 	// Disk is for the row of a node, and covers all namespaces.
 	Disk *logapi.Disk `json:"disk,omitempty"`
 }
@@ -73,6 +75,7 @@ func topTable(usages []usage, level string, withNamespace bool) (names []string,
 	if withDisks {
 		names = append(names, diskColumns...)
 	}
+	names = append(names, "READERS", "LAG")
 	for _, u := range usages {
 		var loud string
 		if u.Loud {
@@ -82,7 +85,8 @@ func topTable(usages []usage, level string, withNamespace bool) (names []string,
 		if withDisks {
 			row = append(row, diskCells(u.Disk)...)
 		}
-		rows = append(rows, row)
+		readers, lags := u.Readers.Cells()
+		rows = append(rows, append(row, readers, lags))
 	}
 	return names, rows
 }
@@ -116,6 +120,7 @@ func sumUp(pods []logapi.Pod, level string) (usages []usage) {
 			sum.group = key
 			sum.BytesPerSecond += container.BytesPerSecond
 			sum.Loud = sum.Loud || container.Loud
+			sum.Readers = sum.Readers.With(container.Readers...)
 			for _, run := range container.Runs {
 				sum.Files += run.Files
 				sum.DiskBytes += run.DiskBytes

@@ -113,7 +113,7 @@ func TestStatus(t *testing.T) {
 	loud.Write("stdout", []byte("first\n"))
 
 	table, said := h.run(0, "status --container-log-max-size 20Mi")
-	if !regexp.MustCompile(`HISTORY +READERS\ndefault/loud +main +running +[1-9]\S*/s +\S+/50Mi +1 .*\ndefault/quiet +main +exited +0B/s +1.0Mi/20Mi +1 +1.0Mi +\d+s +-\n\nTotal: 2 containers`).MatchString(table) || said != "" {
+	if !regexp.MustCompile(`HISTORY +READERS +LAG\ndefault/loud +main +running +[1-9]\S*/s +\S+/50Mi +1 .*\ndefault/quiet +main +exited +0B/s +1.0Mi/20Mi +1 +1.0Mi +\d+s +- +-\n\nTotal: 2 containers`).MatchString(table) || said != "" {
 		t.Errorf("got\n%s%s", table, said)
 	}
 
@@ -152,10 +152,9 @@ func TestStatusShowsTheReadersAndTheLimitThatTheAgentHas(t *testing.T) {
 	c := h.runtime.Run(embedded.Spec{Pod: "web"})
 	h.agent("")
 	h.fill(c, 1)
-	reader, err := os.Open(c.Path)
-	program.Must(t, err)
-	defer reader.Close()
 	c.Print(1000)
+	// It has the log open, and never reads.
+	program.Start(t, "sh", "-c", `exec sleep 1000 <"$0"`, c.Path)
 
 	// This file lacks the agent's limit.
 	asking := *h
@@ -163,8 +162,16 @@ func TestStatusShowsTheReadersAndTheLimitThatTheAgentHas(t *testing.T) {
 	program.Must(t, os.WriteFile(asking.config, fmt.Appendf(nil, "%s\narchive: {dir: %s}", h.runtime.Settings(), h.archive), 0o600))
 	program.Eventually(t, time.Minute, func() error {
 		c.Print(100)
-		if table, _ := asking.run(0, "status"); !strings.Contains(table, "  1,lagging\n") || !strings.Contains(table, "/64Ki ") {
+		if table, _ := asking.run(0, "status"); !regexp.MustCompile(`/64Ki .* sleep +[1-9]\S*\n`).MatchString(table) {
 			return errors.New(table)
+		}
+		return nil
+	})
+	program.Eventually(t, time.Minute, func() error {
+		output, _ := asking.run(0, "status -o json")
+		const want = `"readers":\{"count":1,"lagging":true,"list":\[\{"name":"sleep","lagBytes":[1-9]\d*}]}`
+		if !regexp.MustCompile(want).MatchString(strings.Join(strings.Fields(output), "")) {
+			return errors.New(output)
 		}
 		return nil
 	})

@@ -125,7 +125,7 @@ func (n Node) describe(key podinfo.Key, matches func(podinfo.Pod) bool, rates ma
 		all, failures = append(all, stocks...), errors.Join(failures, err)
 		recorded := info.Container(name)
 		pod.Containers = append(pod.Containers, logapi.Container{
-			Name: name, Waiting: recorded.Waiting, BytesPerSecond: rates[id].BytesPerSecond, Loud: rates[id].Loud,
+			Name: name, Waiting: recorded.Waiting, BytesPerSecond: rates[id].BytesPerSecond, Loud: rates[id].Loud, Readers: rates[id].Readers.List,
 			MayRun: recorded.MayRun && info.Deleted.IsZero(), Cause: recorded.Cause, Runs: runsOf(recorded, stocks),
 		})
 	}

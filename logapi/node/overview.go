@@ -59,6 +59,8 @@ type Container struct {
 type Readers struct {
 	Count   int  `json:"count"`
 	Lagging bool `json:"lagging"`
+	// List has those that the agent can name. A collector gets there once it has kept a log open for a second.
+	List logapi.Readers `json:"list,omitempty"`
 }
 
 // Totals are the node's.

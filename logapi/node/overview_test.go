@@ -14,6 +14,7 @@ import (
 
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config/limits"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/test/program"
@@ -57,7 +58,12 @@ func testTake(t *testing.T) {
 			{Pod: cri.Pod{Namespace: "a", Name: "big", UID: "1"}, Name: "app"}:  {State: "exited"},
 			{Pod: cri.Pod{Namespace: "c", Name: "loud", UID: "3"}, Name: "app"}: {State: "running", Annotations: map[string]string{"sweepd.io/log-max-size": "1Mi"}},
 		},
-		Watched: map[logdir.Container]Watched{{Pod: cri.Pod{Namespace: "c", Name: "loud", UID: "3"}, Name: "app"}: {LimitBytes: 512 << 10, Loud: true}},
+		Watched: map[logdir.Container]Watched{
+			{Pod: cri.Pod{Namespace: "a", Name: "big", UID: "1"}, Name: "app"}: {},
+			{Pod: cri.Pod{Namespace: "c", Name: "loud", UID: "3"}, Name: "app"}: {
+				LimitBytes: 512 << 10, Loud: true, Readers: Readers{List: logapi.Readers{{Name: "logs/otel", LagBytes: new(int64(2048))}, {Name: "\x1b"}}},
+			},
+		},
 		Storage: func(context.Context) (cri.Storage, error) {
 			return cri.Storage{ImageBytes: 2048, ImageDir: top, WritableBytes: 100, WritableDir: top}, nil
 		},
@@ -72,11 +78,11 @@ func testTake(t *testing.T) {
 	got.Disk.UsedBytes, got.Disk.OtherBytes = 5<<30, 4<<30
 	var table strings.Builder
 	program.Must(t, got.WriteTable(&table, now))
-	const want = `POD       CONTAINER  STATE         RATE     LIVE/LIMIT  FILES  ON DISK  HISTORY  READERS
-c/loud    app        running,loud  3.0Ki/s  100B/512Ki  1      100B     30s      0
-a/big     app        exited        0B/s     2.0Ki/10Mi  4      8.0Ki    3d       -
-b/gone    job        archived      0B/s     -           1      512B     5m       -
-d/silent  app        unknown       0B/s     0B/10Mi     1      0B       -        -
+	const want = `POD       CONTAINER  STATE         RATE     LIVE/LIMIT  FILES  ON DISK  HISTORY  READERS           LAG
+c/loud    app        running,loud  3.0Ki/s  100B/512Ki  1      100B     30s      logs/otel,\u001b  2.0Ki,?
+a/big     app        exited        0B/s     2.0Ki/10Mi  4      8.0Ki    3d       none              -
+b/gone    job        archived      0B/s     -           1      512B     5m       -                 -
+d/silent  app        unknown       0B/s     0B/10Mi     1      0B       -        -                 -
 
 Total: 4 containers, 3.0Ki/s, 7 files, 8.6Ki of a 1Gi budget (archive 1.5Ki), 3.0Gi of 8.0Gi free
 Disk: 5.0Gi used: logs 8.6Ki, writable layers 100B, images 2.0Ki, other 4.0Gi

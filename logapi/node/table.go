@@ -16,7 +16,7 @@ import (
 func (o Overview) WriteTable(out io.Writer, now time.Time) error {
 	size := func(bytes int64) string { return units.Size(bytes).Rounded() }
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "POD\tCONTAINER\tSTATE\tRATE\tLIVE/LIMIT\tFILES\tON DISK\tHISTORY\tREADERS")
+	fmt.Fprintln(table, "POD\tCONTAINER\tSTATE\tRATE\tLIVE/LIMIT\tFILES\tON DISK\tHISTORY\tREADERS\tLAG")
 	for _, c := range o.Containers {
 		limit := units.Size(c.LimitBytes).String()
 		if c.LimitBytes == 0 {
@@ -33,9 +33,10 @@ func (o Overview) WriteTable(out io.Writer, now time.Time) error {
 		if c.Loud {
 			state += ",loud"
 		}
-		fmt.Fprintf(table, "%s/%s\t%s\t%s\t%s/s\t%s\t%d\t%s\t%s\t%s\n",
+		readers, lags := readersCells(c.Readers)
+		fmt.Fprintf(table, "%s/%s\t%s\t%s\t%s/s\t%s\t%d\t%s\t%s\t%s\t%s\n",
 			clip.Name(c.Namespace), clip.Name(c.Pod), clip.Name(c.Name), state, size(c.BytesPerSecond), live, c.Files, size(c.DiskBytes), history,
-			readersCell(c.Readers))
+			clip.Name(readers), lags)
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -55,14 +56,14 @@ func (o Overview) WriteTable(out io.Writer, now time.Time) error {
 	return err
 }
 
-func readersCell(r *Readers) string {
+func readersCells(r *Readers) (names, lags string) {
 	switch {
 	case r == nil:
-		return "-"
-	case r.Lagging:
-		return fmt.Sprint(r.Count, ",lagging")
+		return "-", "-"
+	case len(r.List) == 0:
+		return "none", "-"
 	}
-	return fmt.Sprint(r.Count)
+	return r.List.Cells()
 }
 
 func count(n int, noun string) string {

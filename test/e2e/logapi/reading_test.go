@@ -83,7 +83,7 @@ func testDeployment(t *testing.T) {
 	u.kubectl("expose", "deploy/web", "--port=80")
 	u.prints("timeout\ntimeout\n", "logs svc/web -o raw -i timeout --tail 1")
 	program.Eventually(t, patience, func() error {
-		const loudestFirst = `^POD +CONTAINER +NODE +RATE +LOUD +FILES +ON DISK +HISTORY\nweb-\S+ +main +node-b +[1-9]\S*/s +- +1 +\S+ +\w+s?\nweb-\S+ +main +node-a +`
+		const loudestFirst = `^POD +CONTAINER +NODE +RATE +LOUD +FILES +ON DISK +HISTORY +READERS +LAG\nweb-\S+ +main +node-b +[1-9]\S*/s +- +1 +\S+ +\w+s? +\S+ +\S+\nweb-\S+ +main +node-a +`
 		if r := u.try("top"); r.status != 0 || !regexp.MustCompile(loudestFirst).MatchString(r.stdout) {
 			return fmt.Errorf("top: %+v", r)
 		}

@@ -60,7 +60,7 @@ func testDisks(t *testing.T) {
 	}
 	table := admin.await(cluster.SecondNode, "top -A --by node").stdout
 	t.Log("\n" + table)
-	wantMatch(t, table, `HISTORY +DISK USED +LOGS +WRITABLE +IMAGES +OTHER\n(node-[ab] .* \S+i/\S+i( +[\d.]+\w+){4}\n){2}$`)
+	wantMatch(t, table, `HISTORY +DISK USED +LOGS +WRITABLE +IMAGES +OTHER +READERS +LAG\n(node-[ab] .* \S+i/\S+i( +[\d.]+\w+){4} +\S+ +\S+\n){2}$`)
 
 	own := u.await(cluster.Node, "top --by node -o json")
 	if strings.Contains(own.stdout, `"disk"`) || !strings.Contains(own.stderr, "that takes get on pods/log in all namespaces") {
