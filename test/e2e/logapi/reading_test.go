@@ -91,6 +91,10 @@ func testDeployment(t *testing.T) {
 	})
 	wantMatch(t, user{T: t}.await("shop", "top -A --by namespace").stdout, `(?m)^sweepd +\S+/s +- +\d+ `)
 
+	follower := program.Start(t, "kubectl", "logs", "--namespace", u.namespace, "--follow", "deploy/web")
+	wantMatch(t, u.await(" kubelet ", "top").stdout, `node-b .* kubelet +\d\S*\n`)
+	follower.Stop(syscall.SIGKILL)
+
 	// A reader that has had enough ends the command, without a word.
 	pipeline := fmt.Sprintf("kubectl sweepd logs deploy/web -f -o raw -n shop --node-timeout=1m --token=%s 2>&3 | head -n 1", u.token)
 	if got := program.Run(t, "timeout", "180", "sh", "-c", "exec 3>&1; "+pipeline); got != "fine\n" {
