@@ -37,6 +37,7 @@ modules:
 	go build -C test/readers/otel -o /dev/null .
 
 e2e: modules ## Run the end-to-end tests on a real kubelet, containerd and API server (needs root)
+	test/s3/install
 	test/cluster/run true
 	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 1 $(E2E_ALONE)
 	CONTAINERD=2.4 $(GO_TEST) -tags e2e -count 1 -timeout 30m -run '$(E2E_ESSENTIALS)' ./test/e2e/rotation
@@ -51,6 +52,7 @@ demo: ## Watch the limit hold, a paused reader miss nothing, and a deleted pod's
 	go run ./bench/demo
 
 bench: modules ## Measure sweepd beside its peers on the test cluster (needs root); BENCH=NAME picks one
+	test/s3/install
 	go run ./bench/measure $(BENCH)
 
 soak: modules ## Churn pods for 20 minutes with every feature on, and check that sweepd stays flat (needs root)
