@@ -59,7 +59,7 @@ func (l CrashLoops) Load(key podinfo.Key) (podinfo.Pod, error) {
 		if hasSuccessor || err != nil || status.State != cri.Exited || status.ExitCode == 0 && !alone {
 			continue
 		}
-		crashed := podinfo.Container{Name: own.Name, Waiting: true, Runs: []podinfo.Run{{Attempt: attempt, ExitCode: new(int(status.ExitCode))}}}
+		crashed := podinfo.Container{Name: own.Name, Waiting: true, Runs: []podinfo.Run{{Attempt: attempt, ExitCode: new(status.ExitCode)}}}
 		others := slices.DeleteFunc(slices.Clone(pod.Containers), func(c podinfo.Container) bool { return c.Name == own.Name })
 		pod.Containers = append(others, crashed)
 	}
