@@ -5,7 +5,9 @@ import (
 	"compress/gzip"
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -131,4 +133,34 @@ func TestTheArchiveGivesWayAfterUnusedImagesAndBeforeEviction(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The kubelet removes finished pods' logs when the disk is short, and evicts a pod at once if that frees nothing.
+func TestOnAShortDiskNoLinkKeepsAFinishedPodsSpace(t *testing.T) {
+	f := parallel(t)
+	f.withArchive(time.Hour)
+	running, finished := f.pod("running"), f.pod("finished")
+	running.Print(1000)
+	finished.Print(1000)
+	finished.Exit(0)
+	f.start()
+	setFloor := func(bytes int64) {
+		f.options.Eviction.Bytes.Amount = bytes
+		f.reconfigure()
+	}
+	for range 2 {
+		setFloor(1)
+		f.awaitLinked("finished", finished)
+		setFloor(1 << 50)
+		f.awaitShapeOf(f.archived("finished", "0")[0], "")
+	}
+	f.awaitPruned(finished)
+	f.awaitLinked("running", running)
+	f.whole(finished)
+	f.wantMetric(0, "sweepd_dropped_bytes_total")
+
+	f.runtime.DeletePod(finished)
+	f.awaitNotice("finished", "LogsDropped", "did not archive")
+	f.awaitMetric(1000, "sweepd_dropped_bytes_total", `reason="disk_pressure"`)
+	f.awaitShapeOf(filepath.Join(f.options.ArchiveDir, "v1"), "default_running_uid-running")
 }

@@ -236,6 +236,24 @@ func (s *Store) UnlinkUpTo(container logdir.Container, live string, segment logd
 	return s.unlink(container, live, segment, true)
 }
 
+// UnlinkAll removes the links to all the files that a run has in podLogsDir.
+func (s *Store) UnlinkAll(container logdir.Container, live string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	links, err := s.Root.Open(openDir(container, live))
+	if err != nil {
+		return logdir.IgnoreGone(err)
+	}
+	defer links.Close()
+	linked, failures := links.Run(live)
+	for _, file := range linked.Files() {
+		if file.Shared {
+			failures = errors.Join(failures, logdir.IgnoreGone(links.Remove(file.Name)))
+		}
+	}
+	return failures
+}
+
 func (s *Store) unlink(container logdir.Container, live string, segment logdir.Segment, older bool) error {
 	links, err := s.Root.Open(openDir(container, live))
 	if err != nil {

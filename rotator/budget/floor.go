@@ -30,36 +30,43 @@ func (e *enforcement) holdFloors(ctx context.Context) {
 	if e.settings.AutoMinFree {
 		minFree = e.settings.Eviction
 	}
-	reachable := e.holdNodeMinFree(e.shortfall(ctx, minFree))
-	if !e.guardsArchive() || e.settings.AutoMinFree && reachable {
+	needed := e.shortfall(ctx, minFree)
+	reachable := e.holdNodeMinFree(needed)
+	if e.settings.AutoMinFree && reachable && needed != (logdir.Space{}) {
 		return
 	}
-	short := e.shortfall(ctx, e.settings.Eviction)
+	var short logdir.Space
+	if e.guardsArchive() {
+		short = e.shortfall(ctx, e.settings.Eviction)
+	}
 	if short == (logdir.Space{}) {
+		e.note(e.pruner.Relink())
 		return
 	}
 	e.verifyArchive()
-	e.giveWay(short.Bytes, diskPressure)
-	e.giveWay(int64(short.Files), diskPressure.inFiles())
+	linked, unlinkedBytes := e.finishedRuns()
+	bytes := e.dropArchived(short.Bytes-unlinkedBytes, diskPressure, false)
+	bytes = e.withhold(linked, bytes)
+	e.dropArchived(bytes, diskPressure, true)
+
+	files := e.dropArchived(int64(short.Files), diskPressure.inFiles(), false)
+	e.dropArchived(files, diskPressure.inFiles(), true)
 }
 
-// guardsArchive reports whether the archive has anything that could get a pod evicted.
+// guardsArchive reports whether there is an archive that could get a pod evicted.
 func (e *enforcement) guardsArchive() bool {
-	archived, _ := e.pruner.ArchiveBytes()
-	return archived > 0 && e.settings.Eviction != (config.Floor{})
+	return e.settings.Archive != nil && e.settings.Eviction != (config.Floor{})
 }
 
-// giveWay drops what only the archive has, and holds for what all the rest cannot free.
-func (e *enforcement) giveWay(excess int64, l limit) {
-	for _, held := range []bool{false, true} {
-		if excess <= 0 {
-			return
-		}
-		accounts := l.count(e.ledger.archiveAccounts(held))
-		freeable := retention.Freeable(accounts)
-		e.enforce(accounts, min(excess, freeable), l)
-		excess -= freeable
+// dropArchived drops holds, or the rest of what only the archive has, and returns the excess that those cannot free.
+func (e *enforcement) dropArchived(excess int64, l limit, held bool) int64 {
+	if excess <= 0 {
+		return 0
 	}
+	accounts := l.count(e.ledger.archiveAccounts(held))
+	freeable := retention.Freeable(accounts)
+	e.enforce(accounts, min(excess, freeable), l)
+	return excess - freeable
 }
 
 // holdNodeMinFree reports whether the floor is within reach.

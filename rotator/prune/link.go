@@ -88,6 +88,11 @@ func (p *Pruner) linkSource(containerDir string, source archive.Source) error {
 	if !inPod || !numbered || !settings.Archives(container.Pod.Namespace) {
 		return nil
 	}
+	writer := p.node.Index.Writer(containerDir, source.Live)
+	mayRun := writer != nil && writer.State().MayRun()
+	if !mayRun && p.withheld.has(container, source.Live) {
+		return nil
+	}
 	source.Container = container
 	// Linking may end an earlier run of the same name, and the kubelet may have pruned files.
 	defer p.Quick.AddAfter(tracker.Target{Archived: containerDir}, time.Second)
@@ -104,6 +109,9 @@ func (p *Pruner) endRuns(container logdir.Container, settings *tracker.Settings)
 		switch {
 		case run.Kind == archive.Open:
 			changed, err = store.EndIfGone(p.node.Logs, run, time.Now())
+			if changed && err == nil {
+				p.reportIfWithheld(run)
+			}
 			ttl := settings.For(container.Pod.Namespace).ArchiveTTL
 			p.Quick.AddAfter(target, min(openRunInterval, cmp.Or(ttl, openRunInterval)))
 		case len(run.Files()) == 0:

@@ -39,6 +39,7 @@ type Pruner struct {
 	notes         tracker.Local[notes]
 	warnedForeign sync.Once
 	archived      inventory
+	withheld      withheld
 	// compressed is held for a directory while one of its compressed files is dropped or changed.
 	// A file that was chosen to be dropped must not gain newer lines first.
 	compressed keymutex.KeyMutex
@@ -54,7 +55,7 @@ type run struct {
 // New returns a Pruner. The caller must call ApplySettings and Run.
 func New(node *tracker.Node, floods *snapshot.Floods, metrics *queue.Metrics) *Pruner {
 	p := &Pruner{node: node, floods: floods, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes)}
-	p.archived.usage = map[logdir.Container]Archived{}
+	p.archived.usage, p.withheld.runs = map[logdir.Container]Archived{}, map[withheldRun]int64{}
 	newQueue := func(operation telemetry.Operation, maxRetryDelay time.Duration) *queue.Queue[tracker.Target] {
 		return queue.New(queue.Options[tracker.Target]{
 			Name: string(operation), MaxRetryDelay: maxRetryDelay, Metrics: metrics,
