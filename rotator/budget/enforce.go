@@ -132,6 +132,10 @@ func (e *enforcement) cutUntilBlocked(cuts []retention.Cut, l limit) (blocked in
 	for i, cut := range cuts {
 		files, err := e.listFiles(cut.Payer, l.onlyArchive)
 		e.note(err)
+		if !l.needsSpace {
+			// A file that was compressed since the plan has freed its bytes already, and no other should go for them.
+			files = files[:min(len(files), cut.Files)]
+		}
 		want := logdir.Space{Bytes: cut.Bytes}
 		if l.countsFiles {
 			want = logdir.Space{Files: int(cut.Bytes)}

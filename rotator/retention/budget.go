@@ -26,8 +26,9 @@ type Account struct {
 // Cut is what one payer gives up for a budget.
 type Cut struct {
 	Payer
-	// Bytes are to be dropped from its oldest files.
+	// Bytes are to be dropped from its oldest files, of which that takes Files.
 	Bytes int64
+	Files int
 	// Spare is how much of the last of those files need not go.
 	Spare int64
 	// Rotate is true if its live file must be rotated, so that it can go next.
@@ -146,6 +147,7 @@ func (a *Account) giveUpOldest(cut *Cut) (freed int64) {
 	if len(a.Droppable) > 0 {
 		freed, a.Droppable = a.Droppable[0].Bytes, a.Droppable[1:]
 		cut.Bytes += freed
+		cut.Files++
 	} else {
 		freed, a.Rotatable = a.Rotatable, 0
 		cut.Rotate = true

@@ -57,7 +57,7 @@ func TestLiveFilesCountAndABudgetOutOfReachSparesTheNewest(t *testing.T) {
 	accounts := []Account{accountOf("quiet", 1, 5, 5, 5), accountOf("noisy", 100)}
 	for excess, want := range map[int64][]Cut{
 		50:  {{Payer: accounts[1].Payer, Rotate: true}},
-		500: {{Payer: accounts[0].Payer, Bytes: 10}},
+		500: {{Payer: accounts[0].Payer, Bytes: 10, Files: 2}},
 	} {
 		cuts, reachable := PlanBudget(accounts, excess)
 		if diff := cmp.Diff(want, cuts); diff != "" || reachable != (excess == 50) {
@@ -111,7 +111,7 @@ func TestAFullArchiveDropsItsOldestButNoNamespaceFlushesAnother(t *testing.T) {
 func TestABudgetTakesANamespacesOldArchiveBeforeItsRunningPodsHistory(t *testing.T) {
 	accounts := []Account{accountOf("running", 0, 500, 500), archivedAccount("", "new", 90, time.Minute), archivedAccount("", "old", 10, time.Hour)}
 	cuts, _ := PlanBudget(accounts, 101)
-	want := []Cut{{Payer: accounts[2].Payer, Bytes: 10}, {Payer: accounts[1].Payer, Bytes: 90}, {Payer: accounts[0].Payer, Bytes: 500, Spare: 499}}
+	want := []Cut{{Payer: accounts[2].Payer, Bytes: 10, Files: 1}, {Payer: accounts[1].Payer, Bytes: 90, Files: 1}, {Payer: accounts[0].Payer, Bytes: 500, Files: 1, Spare: 499}}
 	if diff := cmp.Diff(want, cuts); diff != "" {
 		t.Error(diff)
 	}
