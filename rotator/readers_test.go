@@ -29,6 +29,9 @@ func (f *fixture) startTracking() *embedded.Container {
 
 // startWaiting is startTracking for whatever the test has set. No kubelet rotates unless the test does.
 func (f *fixture) startWaiting() *embedded.Container {
+	if f.options.TrackReaders && os.Geteuid() != 0 {
+		f.Skip("only root may inspect every process")
+	}
 	if f.options.ReaderWait == 0 {
 		f.options.ReaderWait = time.Hour
 	}
