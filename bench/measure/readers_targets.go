@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sweepd/sweepd/test/readers"
 )
@@ -40,7 +41,11 @@ func judgeAll(all ...*worst) {
 // judge takes what the agent counted as missed by the kubelet, which reads for every `kubectl logs` under one name.
 func (all comparisons) judge(kubeletCounted float64) {
 	var caughtUp, others comparisons
+	slow := worst{what: "percent by which a container fell short of its rate", most: 5}
 	for _, c := range all {
+		for _, one := range slices.Concat(c.kubelet, c.sweepd) {
+			slow.add(c.String(), 100*(1-one.achievedRate/c.rate))
+		}
 		switch {
 		case len(c.sweepd) == 0:
 		case c.needsPeer():
@@ -49,6 +54,7 @@ func (all comparisons) judge(kubeletCounted float64) {
 			caughtUp = append(caughtUp, c)
 		}
 	}
+	judgeAll(&slow)
 	caughtUp.judgeCatchUp()
 	others.judgeAgainstKubelet(kubeletCounted)
 }

@@ -32,7 +32,9 @@ type trial struct {
 
 	started time.Time
 	printed int
-	peak    lines.Usage
+	// achievedRate is below the cell's if the container was short of CPU.
+	achievedRate float64
+	peak         lines.Usage
 	// outcomes has the reader's, and then the companion's.
 	outcomes []outcome
 }
@@ -77,7 +79,8 @@ func (tr *trial) run(t program.T, load cluster.Load, agentURL string, release fu
 	time.Sleep(leadOut)
 	tr.printed = load.Finish(t)
 	length := time.Since(tr.started)
-	tr.note(t, load, "has stopped writing")
+	tr.achievedRate = mib(int64(recordBytes([]readers.Gap{{First: 1, Last: tr.printed}}))) / length.Seconds()
+	tr.note(t, load, fmt.Sprintf("has stopped writing, at %.2f MiB/s", tr.achievedRate))
 
 	for _, reader := range all {
 		awaitQuiet(reader, time.Second)

@@ -54,10 +54,14 @@ func PID(t program.T, component string) int {
 // ContainerPID returns the first node's ID for the process of a container, whose ID is as a pod's status gives it.
 func ContainerPID(t program.T, id string) (pid int) {
 	t.Helper()
-	_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
-	if _, err := fmt.Sscan(rest, &pid); err != nil || pid <= 0 {
-		t.Fatalf("the container %q has no process: %v", id, err)
-	}
+	// A busy containerd leaves out the tasks whose shims answer late.
+	program.Eventually(t, 20*time.Second, func() error {
+		_, rest, _ := strings.Cut(program.Run(t, "ctr", "-n", "k8s.io", "tasks", "list"), strings.TrimPrefix(id, "containerd://"))
+		if _, err := fmt.Sscan(rest, &pid); err != nil || pid <= 0 {
+			return fmt.Errorf("the container %q has no process", id)
+		}
+		return nil
+	})
 	return pid
 }
 

@@ -62,6 +62,10 @@ func StartInPod(t program.T, name, path string) *Reader {
 	program.Must(t, err)
 	go func() { _, _ = io.Copy(&lineWriter{deliver: r.labelled(source.labels())}, pipe) }()
 	t.Cleanup(func() {
+		if t.Failed() {
+			log, _ := program.Try("", "kubectl", "logs", "--selector=collector="+name)
+			t.Logf("%s said:\n%s", name, log)
+		}
 		d.kill()
 		_ = pipe.Close()
 	})
