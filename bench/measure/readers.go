@@ -37,7 +37,7 @@ func benchReaders(t program.T) {
 		results[c] = &comparison{cell: c}
 		for range runCount(t, 1) {
 			ours := &trial{cell: c}
-			if rotators.has("kubelet") && (c.needsPeer() || c.rate == usualRate || len(rotators) > 0) {
+			if rotators.has("kubelet") && (c.needsPeer() || c.showsPeer() || len(rotators) > 0) {
 				ours.peer = &trial{cell: c}
 				alone = append(alone, ours.peer)
 				results[c].kubelet = append(results[c].kubelet, ours.peer)

@@ -10,7 +10,7 @@ import (
 	"github.com/sweepd/sweepd/test/readers"
 )
 
-// usualRate is the one at which every reader runs under both rotators, in MiB/s.
+// usualRate is the one at which every reader runs, in MiB/s.
 const usualRate = 3
 
 // cell is one row of the readers benchmark.
@@ -44,13 +44,13 @@ func (c cell) String() string {
 func shortNumber(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
 
 // selectCells returns the cells that the environment selects. The imitations and the other globs run at the usual rate
-// only, unless BENCH_RATE asks for another.
+// only, and the pair at no higher one, unless BENCH_RATE asks for it.
 func selectCells(t program.T) (cells []cell) {
 	atEveryRate := []cell{
 		{reader: readers.OpenTelemetry}, {reader: readers.FluentBitIfBuilt()}, {reader: readers.Rsyslog}, {reader: readers.Kubectl},
-		{reader: readers.Promtail, companion: readers.OpenTelemetry},
 	}
 	subjects := slices.Concat(atEveryRate, []cell{
+		{reader: readers.Promtail, companion: readers.OpenTelemetry},
 		{reader: readers.OpenTelemetryRotated}, {reader: readers.OpenTelemetryGzip}, {reader: readers.Filebeat}, {reader: readers.Vector},
 		{reader: readers.Promtail}, {reader: readers.Fluentd}, {reader: readers.Datadog}, {reader: readers.VLAgent},
 	})
@@ -67,7 +67,8 @@ func selectCells(t program.T) (cells []cell) {
 
 	for _, subject := range subjects {
 		for _, rate := range []float64{0.5, usualRate, 6} {
-			offered := rate == usualRate || len(rates) > 0 || slices.Contains(atEveryRate, subject)
+			offered := rate == usualRate || len(rates) > 0 || slices.Contains(atEveryRate, subject) ||
+				subject.companion != "" && rate < usualRate
 			for _, scenario := range readers.Scenarios {
 				// A second `kubectl logs` is a new request, and does not go on from the first.
 				possible := subject.reader != readers.Kubectl || scenario != readers.Restart
@@ -125,9 +126,15 @@ func (c cell) needsPeer() bool {
 	return c.companion != "" || !c.reader.TakesCatchUpFiles() || !c.owedFits()
 }
 
+// showsPeer is true where the kubelet runs only to show what the best-known collectors gain.
+func (c cell) showsPeer() bool {
+	shown := []readers.Kind{readers.OpenTelemetry, readers.FluentBitIfBuilt(), readers.Rsyslog, readers.Filebeat, readers.Vector}
+	return c.rate == usualRate && slices.Contains(shown, c.reader)
+}
+
 // millicores estimates the CPU that the cell takes: the container, the runtime, the rotator and the readers.
 func (c cell) millicores() int64 {
-	const always, perMiB = 15, 25
+	const always, perMiB = 20, 40
 	return always + int64(c.rate*(perMiB+millicoresPerMiB(c.reader)+millicoresPerMiB(c.companion)))
 }
 
@@ -136,9 +143,9 @@ func millicoresPerMiB(kind readers.Kind) float64 {
 	case "":
 		return 0
 	case readers.OpenTelemetry, readers.OpenTelemetryRotated, readers.OpenTelemetryGzip, readers.FluentBit, readers.Kubectl:
-		return 40
+		return 35
 	case readers.Rsyslog:
-		return 15
+		return 20
 	}
 	return 4
 }

@@ -96,7 +96,7 @@ func (c *comparison) missedBeyondEndsOfFiles() (missed int) {
 func (all comparisons) judgeAgainstKubelet(kubeletCounted float64) {
 	// Two runs of one rotator differ by a few writes at either end of a pause.
 	beyond := worst{what: "other cells: points missed beyond the kubelet's", most: 0.5}
-	twice := worst{what: "the healthy one of two collectors: lines twice"}
+	twice := worst{what: "the healthy one of two collectors, and one that reads .gz files: lines twice"}
 	metric := worst{what: "other cells: percent by which " + missedMetric + " is off", most: 5}
 	var kubeletMissed float64
 	hasKubectl := false
@@ -105,7 +105,7 @@ func (all comparisons) judgeAgainstKubelet(kubeletCounted float64) {
 			name, ours := fmt.Sprintf("%s (%s)", c, kind), c.sweepd.sum(reader)
 			// A kubelet that was not run is taken to have missed nothing.
 			beyond.add(name, c.sweepd.percent(ours.missed)-c.kubelet.percent(c.kubelet.sum(reader).missed))
-			if reader == 1 {
+			if reader == 1 || kind == readers.OpenTelemetryGzip {
 				twice.add(name, float64(ours.twice))
 			}
 			if kind == readers.Kubectl {

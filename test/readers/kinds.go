@@ -56,8 +56,9 @@ func (k Kind) ScanInterval() time.Duration {
 	return 0
 }
 
-// TakesCatchUpFiles is false for the readers that open only the live file's path.
-func (k Kind) TakesCatchUpFiles() bool { return k != Kubectl && k != VLAgent }
+// TakesCatchUpFiles is false for the readers that open only the live file's path, and for one that reads the
+// compressed files, which would get those lines twice.
+func (k Kind) TakesCatchUpFiles() bool { return k != Kubectl && k != VLAgent && k != OpenTelemetryGzip }
 
 func (k Kind) readsLinks() bool {
 	return k == FluentBit || k == FluentBitImitation || k == Filebeat || k == Fluentd || k == Datadog || k == VLAgent

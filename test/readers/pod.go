@@ -37,7 +37,7 @@ spec:
           command: [sh, -c, "exec otel '-include=%[3]s' -from-head=%[4]t >/output"]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: logs, mountPath: /var/log/pods, readOnly: true}, {name: output, mountPath: /output}]
-      volumes: [{name: logs, hostPath: {path: /var/log/pods}}, {name: output, hostPath: {path: %[5]s}}]
+      volumes: [{name: logs, hostPath: {path: /var/log/pods}}, {name: output, hostPath: {path: %[5]q}}]
 `
 
 // daemonSet is OpenTelemetry in a pod of the test cluster. It prints to a named pipe.
