@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -26,6 +27,10 @@ const (
 	KindNote Kind = 'I'
 	// KindCaughtUp holds the node's time, as JSON. It comes once in a follow: what comes after it is new.
 	KindCaughtUp Kind = 'C'
+	// KindProgress holds a time as JSON. A search has passed the lines before it.
+	KindProgress Kind = 'T'
+	// KindCount holds a filter.Count as JSON.
+	KindCount Kind = 'K'
 	// KindPod, KindDoctorReport, KindDisk and KindSummary hold a Pod, a DoctorReport, a NodeDisk and a Summary as JSON.
 	KindPod          Kind = 'P'
 	KindDoctorReport Kind = 'D'
@@ -49,6 +54,8 @@ const (
 
 	flagStderr  = 1
 	flagPartial = 2
+	flagContext = 4
+	flagSkipped = 8
 )
 
 // ErrCutShort means that an answer ended before its last frame.
@@ -64,7 +71,7 @@ func AppendText(frames []byte, kind Kind, text string) []byte {
 }
 
 // AppendJSON appends a frame that holds a value.
-func AppendJSON[T Pod | DoctorReport | NodeDisk | Summary | time.Time](frames []byte, kind Kind, value T) []byte {
+func AppendJSON[T Pod | DoctorReport | NodeDisk | Summary | filter.Count | time.Time](frames []byte, kind Kind, value T) []byte {
 	body, _ := json.Marshal(value) // Only a year past 9999 fails, and the receiver reports the empty body.
 	return append(appendHeader(frames, kind, len(body)), body...)
 }
@@ -80,6 +87,12 @@ func AppendLine(frames []byte, line record.Line) []byte {
 		flags := byte(line.Stream) & flagStderr
 		if line.Partial || size < len(line.Text) {
 			flags |= flagPartial
+		}
+		if line.Context {
+			flags |= flagContext
+		}
+		if line.Skipped {
+			flags, line.Skipped = flags|flagSkipped, false
 		}
 		frames = appendHeader(frames, KindLine, lineHeaderSize+size)
 		frames = binary.BigEndian.AppendUint64(frames, uint64(nanoseconds))
@@ -115,6 +128,8 @@ func (f Frame) Line() record.Line {
 		Time:    time.Unix(0, int64(binary.BigEndian.Uint64(f.Body))).UTC(),
 		Stream:  record.Stream(flags & flagStderr),
 		Partial: flags&flagPartial != 0,
+		Context: flags&flagContext != 0,
+		Skipped: flags&flagSkipped != 0,
 		Text:    f.Body[lineHeaderSize:],
 	}
 }

@@ -31,13 +31,14 @@ func newCommand() *cobra.Command {
 		Example: `  kubectl sweepd logs job/nightly
   kubectl sweepd logs deploy/web --since 1h --grep timeout
   kubectl sweepd logs -l app=web -f
+  kubectl sweepd search 'timeout level>=warn'
   kubectl sweepd pods
   kubectl sweepd top`,
 	}
 	cluster := addClusterFlags(root)
 	version := cli.VersionCommand()
 	version.Example = "  kubectl sweepd version"
-	root.AddCommand(logsCommand(cluster), podsCommand(cluster), topCommand(cluster), doctorCommand(cluster), version)
+	root.AddCommand(logsCommand(cluster), searchCommand(cluster), podsCommand(cluster), topCommand(cluster), doctorCommand(cluster), version)
 	root.AddCommand(plan.Command(root.DisplayName(), cluster.planFlags), plan.WhyCommand(root.DisplayName(), cluster.planFlags))
 	return root
 }

@@ -26,7 +26,9 @@ func (r *reader) follow(ctx context.Context, s *stream) {
 			r.emitJoined(s, &joined)
 		}
 		text := append(joined.Text, s.line.Text...)
+		skipped := s.line.Skipped || len(joined.Text) > 0 && joined.Skipped
 		joined = s.line
+		joined.Skipped = skipped
 		if joined.Text = text; !joined.Partial || len(text) >= maxJoined {
 			r.emitJoined(s, &joined)
 		}

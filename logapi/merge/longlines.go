@@ -16,7 +16,7 @@ type longLines struct {
 	tooLong func()
 }
 
-// add takes a piece, and returns what is to be passed on, if anything.
+// add takes a piece, and returns a line if that completes one. One that does not match is marked as Context.
 func (l *longLines) add(piece record.Line) (record.Line, bool) {
 	stream, held := piece.Stream, &l.held[piece.Stream]
 	switch {
@@ -24,39 +24,38 @@ func (l *longLines) add(piece record.Line) (record.Line, bool) {
 		return piece, true
 	case l.decided[stream]:
 		l.decided[stream] = piece.Partial
-		return piece, l.wanted[stream]
+		piece.Context = !l.wanted[stream]
+		return piece, true
 	case !piece.Partial && held.Text == nil:
 		return piece, true // The node has matched it.
 	}
-	piece.Text = append(held.Text, piece.Text...)
+	piece.Text, piece.Skipped = append(held.Text, piece.Text...), held.Skipped || piece.Skipped
 	if *held = piece; piece.Partial && len(piece.Text) <= maxJoined {
 		return record.Line{}, false
 	}
-	line, wanted := l.take(stream)
+	line := l.take(stream)
 	if piece.Partial {
-		l.decided[stream], l.wanted[stream] = true, wanted
+		l.decided[stream], l.wanted[stream] = true, !line.Context
 		l.tooLong()
 	}
-	return line, wanted
+	return line, true
 }
 
-// unfinished returns a wanted line that the container never ended, if one is left.
+// unfinished returns a line that the container never ended, if one is left.
 func (l *longLines) unfinished() (record.Line, bool) {
 	for stream := range record.Streams {
-		if l.held[stream].Text == nil {
-			continue
-		}
-		if line, wanted := l.take(stream); wanted {
-			return line, true
+		if l.held[stream].Text != nil {
+			return l.take(stream), true
 		}
 	}
 	return record.Line{}, false
 }
 
-func (l *longLines) take(stream record.Stream) (line record.Line, wanted bool) {
+func (l *longLines) take(stream record.Stream) (line record.Line) {
 	if l.matcher == nil {
 		l.matcher, _ = l.filter.Matcher() // The node has taken the same patterns.
 	}
 	line, l.held[stream] = l.held[stream], record.Line{}
-	return line, l.matcher.Match(line.Text)
+	line.Context = line.Context || !l.matcher.Match(line.Text)
+	return line
 }

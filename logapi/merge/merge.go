@@ -17,8 +17,13 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-// lookAhead is how many streams connect before their turn.
-const lookAhead = 8
+const (
+	// lookAhead is how many streams connect before their turn.
+	lookAhead = 8
+	// maxSideBySide is how many streams are searched side by side, so that a match need not wait for their ends.
+	// Any further one is searched up to its first match. With lookAhead, it is within a user's share of a node.
+	maxSideBySide = 12
+)
 
 var errInterrupted = errors.New("interrupted before the last line")
 
@@ -144,9 +149,17 @@ func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 			FirstRun: slices.MinFunc(t.runs, byAttempt).Attempt, LastRun: slices.MaxFunc(t.runs, byAttempt).Attempt, Repeat: t.repeat,
 			Filter: lines, Follow: follow,
 		}}
-		s.emit = r.report.container(Origin{
-			Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node,
-		})
+		origin := Origin{Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node}
+		s.emit = r.report.container(origin)
+		if counter, counts := r.report.out.(*counter); counts {
+			s.addCount = func(count filter.Count) { counter.add(origin, count) }
+		}
+		if lines.HasContext() {
+			s.neighbours = &filter.Neighbours{
+				Before: lines.Before, After: lines.After, MaxHeld: 2 * maxJoined, Emit: func(line record.Line) { s.chosen = append(s.chosen, line) },
+				TooLong: func() { r.report.note("%s: some matches have fewer lines before them, since those are very long", s) },
+			}
+		}
 		s.long = longLines{filter: lines, tooLong: func() {
 			r.report.fault("%s: a line of more than 4 MiB was matched by its first 4 MiB only", s)
 		}}
@@ -177,12 +190,22 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 			s.close()
 		}
 	}()
-	// advance reports whether the stream has another old line.
-	advance := func(s *stream) bool {
+	progress := Progress{Total: len(waiting)}
+	// advance reports whether the stream may have another old line.
+	advance := func(s *stream, mayWait bool) bool {
 		err := s.next(ctx, r.flush)
-		if err == nil {
+		for ; errors.Is(err, errProgress); err = s.next(ctx, r.flush) {
+			progress.Reached = s.line.Time
+			if r.tell(progress); mayWait {
+				s.hasLine = false
+				return true
+			}
+		}
+		if s.hasLine = err == nil; s.hasLine {
 			return true
 		}
+		progress.Done++
+		r.tell(progress)
 		if errors.Is(err, errCaughtUp) {
 			r.reportLosses(s.target, r.Filter, s.count)
 			live = append(live, s)
@@ -200,14 +223,16 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 				s.prefetch(ctx)
 			}
 			s := waiting[0]
-			if waiting = waiting[1:]; advance(s) {
+			if waiting = waiting[1:]; advance(s, len(active) < maxSideBySide) {
 				heap.Push(&active, s)
 			}
 			continue
 		}
 		// The pieces of a long line share a time, and so stay on top.
-		active[0].emit(active[0].line)
-		if !advance(active[0]) {
+		if active[0].hasLine {
+			active[0].emit(active[0].line)
+		}
+		if !advance(active[0], true) {
 			heap.Pop(&active)
 		} else if len(active) > 1 {
 			heap.Fix(&active, 0)
@@ -215,6 +240,12 @@ func (r *reader) merge(ctx context.Context, waiting []*stream) (live []*stream) 
 	}
 	r.flush()
 	return live
+}
+
+func (r *reader) tell(progress Progress) {
+	if r.Progress != nil {
+		r.Progress(progress)
+	}
 }
 
 // finish closes a stream that ended with err.

@@ -28,8 +28,18 @@ type Query struct {
 	Filter       filter.Filter
 	Follow       bool
 	IgnoreErrors bool
+	// Progress, if set, is called now and then until the old lines are read, from the goroutine that gives them to the Output.
+	Progress func(Progress)
 	// Workload reads the pod or owner that the selection names. It is nil where there is no API server to ask.
 	Workload func(context.Context) (logapi.Workload, error)
+}
+
+// Progress is how far a read is.
+type Progress struct {
+	// Done and Total count containers.
+	Done, Total int
+	// Reached is how far one of the others has been searched. It is zero if none has said.
+	Reached time.Time
 }
 
 // namesPod reports whether the query is about one pod, and so behaves as `kubectl logs POD`.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -22,18 +23,24 @@ const (
 // errCaughtUp means that a followed stream has given all its old lines.
 var errCaughtUp = errors.New("caught up")
 
+// errProgress means that a search has no line yet, and that the stream's time has moved on.
+var errProgress = errors.New("no line yet")
+
 // stream is the lines of one target. It belongs to one goroutine at a time.
 type stream struct {
 	target
 	source  logapi.Source
 	request logapi.Request
 	emit    func(record.Line)
-	report  *report
+	// addCount is set if the request asks for counts.
+	addCount func(filter.Count)
+	report   *report
 	// slots bounds how many streams connect at once.
 	slots chan struct{}
 
-	// line is the line that next has read. Before the first, its time is the earliest that a line can have.
-	line record.Line
+	// line is the line that next has read. Without hasLine, its time is the earliest that the next can have.
+	line    record.Line
+	hasLine bool
 	// opened is nil until prefetch, and closed once body or openErr is set.
 	opened  chan struct{}
 	openErr error
@@ -42,13 +49,19 @@ type stream struct {
 
 	position position
 	long     longLines
+	// neighbours chooses the context again, since a long line that its node took for a match may be none. It fills chosen.
+	neighbours *filter.Neighbours
+	chosen     []record.Line
+	// matchedAt is the time of the last match.
+	matchedAt time.Time
 	// persistent is set once it is on its own, and may try to connect for as long as it takes.
 	persistent bool
 	// advanced is set if this connection has brought a line, and ended if it has brought its last frame.
 	advanced, ended bool
 	connectedAt     time.Time
 	caughtUp        bool
-	count           int
+	// count is that of the matches.
+	count int
 }
 
 // prefetch starts to connect.
@@ -91,7 +104,7 @@ func (s *stream) next(ctx context.Context, beforeWait func()) error {
 			return s.openErr
 		}
 	}
-	for !s.ended {
+	for !s.ended && len(s.chosen) == 0 {
 		if !s.frames.Ready() {
 			beforeWait()
 		}
@@ -99,7 +112,7 @@ func (s *stream) next(ctx context.Context, beforeWait func()) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			s.ended = true
-		case err != nil && !s.advanced && !s.persistent:
+		case err != nil && (!s.advanced && !s.persistent || s.addCount != nil): // A count cannot be resumed.
 			return err
 		case err != nil:
 			if err := s.reconnect(ctx); err != nil {
@@ -108,6 +121,18 @@ func (s *stream) next(ctx context.Context, beforeWait func()) error {
 		case frame.Kind == logapi.KindLine:
 			if s.take(frame.Line()) {
 				return nil
+			}
+		case frame.Kind == logapi.KindCount && s.addCount != nil:
+			var count filter.Count
+			if err := json.Unmarshal(frame.Body, &count); err != nil {
+				return err
+			}
+			s.addCount(count)
+		case frame.Kind == logapi.KindProgress && !s.persistent:
+			var reached time.Time
+			if json.Unmarshal(frame.Body, &reached) == nil {
+				s.line = record.Line{Time: reached.Add(-filter.Slack)}
+				return errProgress
 			}
 		case frame.Kind == logapi.KindGap:
 			s.report.fault("%s: %s", s, frame.Body)
@@ -121,11 +146,17 @@ func (s *stream) next(ctx context.Context, beforeWait func()) error {
 			return errCaughtUp
 		}
 	}
-	if line, ok := s.long.unfinished(); ok {
-		s.line = line
-		return nil
+	for len(s.chosen) == 0 {
+		line, ok := s.long.unfinished()
+		if !ok {
+			return io.EOF
+		}
+		if s.choose(line) {
+			return nil
+		}
 	}
-	return io.EOF
+	s.line, s.chosen = s.chosen[0], s.chosen[1:]
+	return nil
 }
 
 // take reports whether a line is to be passed on, and then makes it the current one.
@@ -139,11 +170,24 @@ func (s *stream) take(line record.Line) (wanted bool) {
 		s.report.fault("%s: pruning outran the reader while the connection was down, so lines before %s may be missing", s, stamp(line.Time))
 	}
 	s.advanced = true
-	if line, wanted = s.long.add(line); wanted {
-		s.line = line
+	line, isWhole := s.long.add(line)
+	return isWhole && s.choose(line)
+}
+
+// choose makes a match the current line, and reports that. With context, what is to be passed on goes to chosen.
+func (s *stream) choose(line record.Line) bool {
+	if !line.Context {
 		s.count++
+		s.matchedAt = line.Time
 	}
-	return wanted
+	if s.neighbours != nil {
+		s.neighbours.Add(line)
+		return false
+	}
+	if !line.Context {
+		s.line = line
+	}
+	return !line.Context
 }
 
 // reconnect goes on from the last line, if there was one.
@@ -151,6 +195,9 @@ func (s *stream) reconnect(ctx context.Context) error {
 	s.close()
 	if since, known := s.position.resume(); known {
 		s.request.Tail = -1
+		if s.neighbours != nil && s.neighbours.Owed() > 0 {
+			since = s.matchedAt.Add(-filter.Slack) // The node must see the match again, to send the rest of its neighbours.
+		}
 		if since.After(s.request.Since) {
 			s.request.Since, s.request.Resume = since, true
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -16,7 +17,9 @@ type Sender struct {
 
 	to     io.Writer
 	sentAt time.Time
-	err    error
+	// progressAt is when progress was last told, or first heard of.
+	progressAt time.Time
+	err        error
 }
 
 // NewSender returns a sender whose first flush sends at least a heartbeat.
@@ -24,6 +27,22 @@ func NewSender(to io.Writer) *Sender { return &Sender{to: to} }
 
 // Add implements history.Output.
 func (s *Sender) Add(line record.Line) { s.Frames = logapi.AppendLine(s.Frames, line) }
+
+// Count implements history.Output.
+func (s *Sender) Count(count filter.Count) {
+	s.Frames = logapi.AppendJSON(s.Frames, logapi.KindCount, count)
+}
+
+// Progress implements history.Output. A quick search sends none.
+func (s *Sender) Progress(reached time.Time) {
+	const interval = 500 * time.Millisecond
+	switch now := time.Now(); {
+	case s.progressAt.IsZero():
+		s.progressAt = now
+	case now.Sub(s.progressAt) >= interval:
+		s.Frames, s.progressAt = logapi.AppendJSON(s.Frames, logapi.KindProgress, reached), now
+	}
+}
 
 // Warn implements history.Output.
 func (s *Sender) Warn(message string) {

@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"slices"
 
+	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -22,6 +23,10 @@ type Matcher struct {
 	Pause   func() bool
 	steps   int
 	stopped bool
+
+	// query is nil if there is none.
+	query condition
+	line  subject
 
 	include, exclude []pattern
 	// folded is scratch space for a line in lower case.
@@ -39,11 +44,15 @@ type pattern struct {
 	isLiteral bool
 }
 
-// Matcher returns a matcher of the lines that match one of Include, if there are any, and none of Exclude.
-// It is nil if there are no patterns.
+// Matcher returns a matcher of the lines that match Query and one of Include, if there are any, and none of Exclude.
+// It is nil if a line's text does not matter.
 func (f Filter) Matcher() (*Matcher, error) {
 	if !f.HasPatterns() {
 		return nil, nil
+	}
+	query, err := parseQuery(f.Query)
+	if err != nil {
+		return nil, err
 	}
 	var patterns []pattern
 	length, instructions := 0, 0
@@ -60,7 +69,7 @@ func (f Filter) Matcher() (*Matcher, error) {
 		}
 		patterns = append(patterns, compiled)
 	}
-	return &Matcher{include: patterns[:len(f.Include)], exclude: patterns[len(f.Include):]}, nil
+	return &Matcher{query: query, include: patterns[:len(f.Include)], exclude: patterns[len(f.Include):]}, nil
 }
 
 func compile(text string) (compiled pattern, instructions int, err error) {
@@ -99,8 +108,20 @@ func (m *Matcher) Match(line []byte) bool {
 		m.shown = record.AppendShown(m.shown[:0], line, false)
 		line = m.shown
 	}
+	m.line.reset(line)
+	if m.query != nil && !m.query.matches(m) {
+		return false
+	}
 	wanted := (len(m.include) == 0 || m.matchesOne(m.include, line)) && !m.matchesOne(m.exclude, line)
 	return wanted && !m.stopped
+}
+
+// Need returns what a word filter must hold for one of its lines to match.
+func (m *Matcher) Need() index.Need {
+	if m.query == nil {
+		return index.Need{}
+	}
+	return m.query.need()
 }
 
 func (m *Matcher) matchesOne(patterns []pattern, line []byte) bool {

@@ -8,6 +8,9 @@ import (
 // stepsPerPause is a few milliseconds of matching. A step is one instruction of a pattern on one byte.
 const stepsPerPause = 256 << 10
 
+// bytesPerStep is how far a search for a plain text gets in the time of a step, at the least.
+const bytesPerStep = 8
+
 // matchRegexp runs the pattern's expression, with pauses. One costly pattern takes seconds on one long line.
 func (m *Matcher) matchRegexp(p *pattern, line []byte) bool {
 	if m.Pause == nil {
@@ -21,7 +24,7 @@ func (m *Matcher) matchRegexp(p *pattern, line []byte) bool {
 
 // spend counts steps, and pauses if they are enough. It reports whether matching may go on.
 func (m *Matcher) spend(steps int) bool {
-	if m.steps += steps; m.steps >= stepsPerPause && !m.stopped {
+	if m.steps += steps; m.steps >= stepsPerPause && m.Pause != nil && !m.stopped {
 		m.steps = 0
 		m.stopped = !m.Pause()
 	}

@@ -19,6 +19,8 @@ type joiner struct {
 	// match is nil if any text is wanted.
 	match   func([]byte) bool
 	maxHeld int
+	// neighbours is set if emit also takes the lines that do not match.
+	neighbours *filter.Neighbours
 
 	// skip is how many more lines to pass over: of the wanted ones if skipsWanted is set, and otherwise of all.
 	skip        int
@@ -30,6 +32,8 @@ type joiner struct {
 
 type line struct {
 	begun, unwanted, matched bool
+	// decided is set if the line is one record, which has been matched.
+	decided bool
 	// open is set if a piece has been passed on, and cut if a piece was skipped, so that the rest must not pass for the whole.
 	open, cut bool
 	at        time.Time
@@ -40,7 +44,7 @@ func (j *joiner) add(r record.Record) {
 	l := &j.lines[r.Stream]
 	if !l.begun {
 		// Most lines are one record and do not match, and then their time is not worth parsing.
-		if l.matched = j.match == nil || !r.Partial && j.match(r.Text); !l.matched && !r.Partial {
+		if l.matched = j.match == nil || !r.Partial && j.match(r.Text); !l.matched && !r.Partial && j.neighbours == nil {
 			j.passOver(false)
 			return
 		}
@@ -58,7 +62,7 @@ func (j *joiner) add(r record.Record) {
 
 func (j *joiner) begin(l *line, r record.Record) {
 	at, err := r.Time()
-	l.begun, l.at = true, at
+	l.begun, l.decided, l.at = true, !r.Partial, at
 	mayHaveEndedSince := j.resume && r.Partial && at.Before(j.window.Since)
 	l.unwanted = err == nil && !j.window.Contains(at) && !mayHaveEndedSince
 }
@@ -69,7 +73,7 @@ func (j *joiner) complete(l *line, more []byte) (text []byte, wanted bool) {
 		text = append(l.held, more...)
 		l.held = text[:0]
 	}
-	l.matched = l.matched || !l.unwanted && j.match(text)
+	l.matched = l.matched || !l.unwanted && !l.decided && j.match(text)
 	return text, l.matched && !l.unwanted
 }
 
@@ -85,8 +89,12 @@ func (j *joiner) addPiece(stream record.Stream, more []byte) {
 func (j *joiner) end(stream record.Stream, more []byte, unfinished bool) {
 	l := &j.lines[stream]
 	text, wanted := j.complete(l, more)
-	if !j.passOver(wanted) && (wanted || l.open) && !l.cut {
-		j.emit(record.Line{Time: l.at, Stream: stream, Partial: unfinished, Text: text})
+	isPassed := !j.passOver(wanted) && (wanted || l.open)
+	isNeighbour := j.neighbours != nil && !l.unwanted
+	if (isPassed || isNeighbour) && !l.cut {
+		j.emit(record.Line{Time: l.at, Stream: stream, Partial: unfinished, Context: !isPassed, Text: text})
+	} else if isNeighbour {
+		j.neighbours.Skip()
 	}
 	if wanted {
 		j.wanted++
@@ -103,6 +111,13 @@ func (j *joiner) passOver(wanted bool) bool {
 		j.skip--
 	}
 	return true
+}
+
+// isIdle reports whether lines that do not match can be left unread from here on.
+func (j *joiner) isIdle() bool {
+	isWithinLine := j.lines[record.Stdout].begun || j.lines[record.Stderr].begun
+	countsEveryLine := j.skip > 0 && !j.skipsWanted
+	return !isWithinLine && !countsEveryLine && (j.neighbours == nil || j.neighbours.Owed() == 0)
 }
 
 // gap ends the unfinished lines, because what follows does not continue them.

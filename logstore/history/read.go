@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/filter"
+	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -22,6 +23,10 @@ var errPastUntil = errors.New("past the end of the window")
 type Output interface {
 	// Add must not wait for a reader if the read has Limits.
 	Add(record.Line)
+	// Count takes the place of Add if the filter has a CountStep. One step may come several times.
+	Count(filter.Count)
+	// Progress tells a search's reader that the lines to come are no older than that, but for filter.Slack.
+	Progress(time.Time)
 	// Warn reports damaged files, and those that are pruned during the read.
 	Warn(string)
 	// Note reports lines that a limit had dropped between two stretches of a run.
@@ -50,6 +55,10 @@ type reader struct {
 	turn    *turn
 	scanner *scanner
 	joiner  joiner
+	tally   tally
+	// need is what a word filter must hold, and skipped has the last segments that lacked it, since one was read.
+	need    index.Need
+	skipped []Segment
 	// printedUntil is the time of the last record that was scanned for printing.
 	printedUntil time.Time
 	// caughtUp acts only the first time.
@@ -77,10 +86,7 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 		return err
 	}
 	r := &reader{Options: options, out: out, turn: options.Limits.newTurn(ctx), scanner: newScanner()}
-	r.joiner = joiner{emit: out.Add, window: r.Filter, resume: r.Resume, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
-	if matcher != nil {
-		r.joiner.match = r.turn.match(matcher, out)
-	}
+	r.connect(matcher)
 	chunks, releaseChunks := r.Limits.chunksFor(r.HasPatterns())
 	r.scanner.unpackers.chunks = chunks
 	releaseChunks = sync.OnceFunc(releaseChunks)
@@ -107,8 +113,30 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 		err = nil
 	}
 	r.joiner.finish()
+	r.tally.flush()
 	return cmp.Or(out.Flush(), err)
 }
+
+// connect sets up the way of a line from the joiner to the output. matcher may be nil.
+func (r *reader) connect(matcher *filter.Matcher) {
+	j := &r.joiner
+	*j = joiner{emit: r.out.Add, window: r.Filter, resume: r.Resume, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
+	if matcher != nil {
+		j.match, r.need = r.turn.match(matcher, r.out), matcher.Need()
+	}
+	switch {
+	case r.CountStep > 0:
+		r.tally = tally{filter: r.Filter, out: r.out}
+		j.emit = r.tally.add
+	case r.HasContext():
+		j.neighbours = &filter.Neighbours{Before: r.Before, After: r.After, Emit: r.out.Add, MaxHeld: j.maxHeld, TooLong: func() {
+			r.out.Note(fmt.Sprintf("some matches have fewer than %d lines before them, since those are over %d KiB together", r.Before, j.maxHeld>>10))
+		}}
+		j.emit = j.neighbours.Add
+	}
+}
+
+func (r *reader) flushIfDue(ctx context.Context) error { return cmp.Or(r.out.FlushIfDue(), ctx.Err()) }
 
 func (r *reader) skipOutsideWindow(s *Stretch) {
 	all := len(s.Segments)
@@ -135,6 +163,9 @@ func (r *reader) printStretch(ctx context.Context, s *Stretch, follow bool) erro
 	}
 	r.noteGap(s)
 	if s.cursor != nil {
+		if err := r.readBack(ctx); err != nil {
+			return err
+		}
 		return r.printRun(ctx, s.cursor, follow)
 	}
 	return r.printSegments(ctx, s)
@@ -155,7 +186,13 @@ func (r *reader) printSegments(ctx context.Context, s *Stretch) error {
 	for len(s.Segments) > 0 && ctx.Err() == nil {
 		content := ahead
 		if content.Data == nil {
-			var err error
+			err := r.skipRuledOut(ctx, s)
+			if err != nil || len(s.Segments) == 0 {
+				return err
+			}
+			if err = r.readBack(ctx); err != nil {
+				return err
+			}
 			if content, err = s.Segments[0].Open(); err != nil {
 				r.passOver(s, err)
 				continue
@@ -182,7 +219,7 @@ func (r *reader) printSegment(ctx context.Context, s *Stretch, content Content) 
 
 // openAhead starts to unpack the next segment of a search. Opening it in its turn reports what fails.
 func (r *reader) openAhead(s *Stretch) Content {
-	if r.scanner.unpackers.chunks < manyChunks || len(s.Segments) == 0 {
+	if r.scanner.unpackers.chunks < manyChunks || len(s.Segments) == 0 || r.rulesOut(s.Segments[0]) {
 		return Content{}
 	}
 	content, err := s.Segments[0].Open()
@@ -247,7 +284,10 @@ func (r *reader) printContent(ctx context.Context, content Content, wait func() 
 func (r *reader) drain(ctx context.Context) (readErr, err error) {
 	for readErr == nil && err == nil {
 		err = r.turn.run(func() { readErr = r.scanner.fill() })
-		err = cmp.Or(r.out.FlushIfDue(), err, ctx.Err())
+		if r.scanner.to == sink(&r.joiner) && r.HasPatterns() && !r.scanner.lastAt.IsZero() {
+			r.out.Progress(r.scanner.lastAt)
+		}
+		err = cmp.Or(r.flushIfDue(ctx), err)
 		if err == nil && !r.Until.IsZero() && r.scanner.lastAt.After(r.Until.Add(filter.Slack)) {
 			err = errPastUntil
 		}

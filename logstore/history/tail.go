@@ -97,14 +97,19 @@ func (r *reader) seekTail(ctx context.Context, stretches []*Stretch) []*Stretch 
 // countWanted reads everything once, so that printing can pass over all but the last lines that the filter wants.
 func (r *reader) countWanted(ctx context.Context, stretches []*Stretch) {
 	counter := r.joiner
-	counter.emit = func(record.Line) {}
+	counter.emit, counter.neighbours = func(record.Line) {}, nil
 	follow := false
 	for i, s := range stretches {
 		if !s.Continues {
 			counter.gap()
 		}
 		for _, segment := range s.Segments {
-			r.count(ctx, segment, &counter)
+			if !counter.isIdle() || !r.rulesOut(segment) {
+				r.count(ctx, segment, &counter)
+			}
+			if r.flushIfDue(ctx) != nil {
+				return
+			}
 		}
 		follow = r.follows(stretches, i)
 		r.countLive(ctx, s, follow, &counter)

@@ -9,6 +9,8 @@ type Line struct {
 	Stream Stream
 	// Partial is set if no newline follows: the line goes on in the next piece, or the container has not finished it.
 	Partial bool
+	// Context marks a line that is only a match's neighbour, and Skipped one before which lines were left out. Both need --before or --after.
+	Context, Skipped bool
 	// Text is valid only until the next line is read.
 	Text []byte
 }

@@ -1,4 +1,4 @@
-// Package record owns the CRI log format. Each line of a log file is a record:
+// Package record reads the CRI log format, and the fields and the level of a line. Each line of a log file is a record:
 //
 //	2026-01-02T15:04:05.999999999Z stdout F the text
 //

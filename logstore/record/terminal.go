@@ -12,6 +12,14 @@ func HasTerminalCodes(text []byte) bool {
 	return bytes.IndexByte(text, escape) >= 0 || bytes.IndexByte(text, '\r') >= 0 || bytes.IndexByte(text, '\b') >= 0
 }
 
+// Shown returns a line without terminal codes. That is the line itself if it has none.
+func Shown(text []byte) []byte {
+	if !HasTerminalCodes(text) {
+		return text
+	}
+	return AppendShown(nil, text, false)
+}
+
 // AppendShown appends a line without the codes that programs send to a terminal, but for colours if they are to be kept.
 // A move of the cursor becomes a space, so that a progress bar's updates hide no text. Codes that it does not know stay.
 func AppendShown(out, text []byte, keepColours bool) []byte {

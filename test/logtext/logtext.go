@@ -3,7 +3,9 @@ package logtext
 
 import (
 	"io"
+	"time"
 
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -11,6 +13,8 @@ import (
 type Output struct {
 	To             io.Writer
 	OnWarn, OnNote func(string)
+	// Counts are those that were given.
+	Counts []filter.Count
 
 	text []byte
 	// open is set while a line of the stream last has no end yet.
@@ -45,6 +49,12 @@ func (o *Output) Note(message string) {
 	_ = o.Flush()
 	o.OnNote(message)
 }
+
+// Count implements history.Output.
+func (o *Output) Count(count filter.Count) { o.Counts = append(o.Counts, count) }
+
+// Progress implements history.Output.
+func (*Output) Progress(time.Time) {}
 
 // CaughtUp implements history.Output.
 func (*Output) CaughtUp() {}

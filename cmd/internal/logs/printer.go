@@ -9,6 +9,7 @@ import (
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi/merge"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -32,9 +33,16 @@ type format struct {
 	Colour bool
 	// Terminal leaves out or escapes control codes.
 	Terminal bool
+	// Groups puts -- between a match's neighbours and the next that do not follow them.
+	Groups bool
+	// Highlight, if set, tells what to mark in a match.
+	Highlight *filter.Matcher
 	// LimitBytes is zero for no limit.
 	LimitBytes int64
 }
+
+// holdsLines reports whether a line is printed only once it is whole.
+func (f format) holdsLines() bool { return f.JSON || f.Terminal || f.Highlight != nil }
 
 type lineJSON struct {
 	Time time.Time `json:"time"`
@@ -42,6 +50,7 @@ type lineJSON struct {
 	Stream  string `json:"stream"`
 	Message string `json:"message"`
 	Partial bool   `json:"partial,omitempty"`
+	Context bool   `json:"context,omitempty"`
 }
 
 // printer is the merge.Output of a command.
@@ -55,9 +64,11 @@ type printer struct {
 	colours map[string]int
 	// shown is scratch space.
 	shown []byte
+	// hasPrinted is set from the first line on.
+	hasPrinted bool
 
 	// open is the container whose line has been printed in part, if any, and begun is that line.
-	// Only for JSON and a terminal does it hold the text so far.
+	// It has the text so far only if the format holds lines.
 	open  *container
 	begun record.Line
 }
@@ -71,9 +82,10 @@ func newPrinter(out io.Writer, note func(string), format format) *printer {
 
 // container prints the lines of one origin.
 type container struct {
-	printer *printer
-	origin  merge.Origin
-	prefix  []byte
+	printer    *printer
+	origin     merge.Origin
+	prefix     []byte
+	hasPrinted bool
 }
 
 // Container implements merge.Output.
@@ -113,7 +125,7 @@ func (c *container) add(line record.Line) {
 	if p.open == nil {
 		c.beginLine(line)
 	}
-	if p.format.JSON || p.format.Terminal {
+	if p.format.holdsLines() {
 		p.begun.Text = append(p.begun.Text, line.Text...)
 	} else {
 		p.buffer = append(p.buffer, line.Text...)
@@ -128,10 +140,14 @@ func (c *container) add(line record.Line) {
 
 func (c *container) beginLine(line record.Line) {
 	p := c.printer
-	p.open, p.begun.Time, p.begun.Stream = c, line.Time, line.Stream
+	p.open, p.begun.Time, p.begun.Stream, p.begun.Context = c, line.Time, line.Stream, line.Context
 	if p.format.JSON {
 		return
 	}
+	if p.format.Groups && p.hasPrinted && (line.Skipped || !c.hasPrinted) {
+		p.buffer = append(p.buffer, "--\n"...)
+	}
+	p.hasPrinted, c.hasPrinted = true, true
 	p.buffer = append(p.buffer, c.prefix...)
 	if p.format.Timestamps && !line.Time.IsZero() {
 		p.buffer = append(line.Time.AppendFormat(p.buffer, timestampLayout), ' ')
@@ -141,15 +157,46 @@ func (c *container) beginLine(line record.Line) {
 func (p *printer) endLine(partial bool) {
 	if p.format.JSON {
 		encoded, _ := json.Marshal(lineJSON{ // A record's year has four digits, so it cannot fail.
-			Time: p.begun.Time, Origin: p.open.origin, Stream: p.begun.Stream.String(), Message: string(p.begun.Text), Partial: partial,
+			Time: p.begun.Time, Origin: p.open.origin, Stream: p.begun.Stream.String(), Message: string(p.begun.Text),
+			Partial: partial, Context: p.begun.Context,
 		})
 		p.buffer = append(p.buffer, encoded...)
-	} else if p.format.Terminal {
-		p.shown = record.AppendShown(p.shown[:0], p.begun.Text, true)
-		p.buffer = appendEscaped(p.buffer, p.shown)
+	} else if !p.printHighlighted() {
+		p.printHeld()
 	}
 	p.buffer = append(p.buffer, '\n')
 	p.open, p.begun.Text = nil, p.begun.Text[:0]
+}
+
+// printHeld prints the text that is held, if any.
+func (p *printer) printHeld() {
+	if !p.format.Terminal {
+		p.buffer = append(p.buffer, p.begun.Text...)
+		return
+	}
+	p.shown = record.AppendShown(p.shown[:0], p.begun.Text, true)
+	p.buffer = appendEscaped(p.buffer, p.shown)
+}
+
+// printHighlighted reports whether the line has something to mark. It then loses its own colours, in which the marks would drown.
+func (p *printer) printHighlighted() bool {
+	const mark = "\x1b[1;31m"
+	if p.format.Highlight == nil || p.begun.Context {
+		return false
+	}
+	p.shown = record.AppendShown(p.shown[:0], p.begun.Text, false)
+	spans := p.format.Highlight.Highlights(p.shown)
+	if len(spans) == 0 {
+		return false
+	}
+	printed := 0
+	for _, span := range spans {
+		p.buffer = append(appendEscaped(p.buffer, p.shown[printed:span.From]), mark...)
+		p.buffer = append(appendEscaped(p.buffer, p.shown[span.From:span.To]), resetColour...)
+		printed = span.To
+	}
+	p.buffer = appendEscaped(p.buffer, p.shown[printed:])
+	return true
 }
 
 // Note implements merge.Output.
@@ -179,7 +226,7 @@ func (p *printer) Flush() error {
 
 // close prints what is left. In plain text to a pipe or a file, a line that its container never finished gets no newline, as in kubectl.
 func (p *printer) close() error {
-	if p.open != nil && (p.format.JSON || p.format.Prefix || p.format.Terminal) {
+	if p.open != nil && (p.format.Prefix || p.format.holdsLines()) {
 		p.endLine(true)
 	}
 	return p.Flush()

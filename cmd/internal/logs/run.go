@@ -2,9 +2,12 @@ package logs
 
 import (
 	"errors"
+	"io"
+	"os"
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,20 +24,45 @@ func Notes(command *cobra.Command) func(string) {
 	}
 }
 
-// Print prints the query's lines from source.
+// Print prints the query's lines from source, or their counts.
 func (f *Flags) Print(source logapi.Source, q merge.Query) error {
 	stdout := f.command.OutOrStdout()
-	out := newPrinter(stdout, Notes(f.command), f.formatFor(q, stdout))
+	status := &statusLine{to: os.Stderr, dueAt: time.Now().Add(time.Second)}
+	defer status.clear()
+	// A pager at the other end of a pipe may have the terminal.
+	if (q.Filter.HasPatterns() || f.count) && isTerminal(os.Stderr) && !isPipe(stdout) && os.Getenv("TERM") != "dumb" {
+		q.Progress = status.show
+	}
+	write := f.printLines
+	if f.count {
+		write = f.printCounts
+	}
+	err := write(source, q, status)
+	if _, isChoice := errors.AsType[merge.ChoiceError](err); isChoice {
+		return cli.Usage(err)
+	}
+	return err
+}
+
+func (f *Flags) printLines(source logapi.Source, q merge.Query, status *statusLine) error {
+	stdout := f.command.OutOrStdout()
+	out := newPrinter(status.above(stdout), status.notesAbove(Notes(f.command)), f.formatFor(q, stdout))
 	err := merge.Read(f.command.Context(), source, q, out)
 	if outErr := out.close(); errors.Is(outErr, errLimitReached) || isClosedPipe(outErr) {
 		return nil
 	} else if outErr != nil {
 		return outErr
 	}
-	if _, isChoice := errors.AsType[merge.ChoiceError](err); isChoice {
-		return cli.Usage(err)
-	}
 	return err
+}
+
+func isPipe(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	if !isFile {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 // isClosedPipe matters on Windows, which has no SIGPIPE to end a program whose reader has gone.

@@ -1,0 +1,119 @@
+package filter
+
+import (
+	"bytes"
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/sweepd/sweepd/logstore/index"
+	"github.com/sweepd/sweepd/logstore/record"
+)
+
+type operator string
+
+// operatorAt returns the operator that text starts with, or nothing.
+func operatorAt(text string) operator {
+	for _, op := range []string{">=", "<=", "!=", "==", "=", ">", "<"} {
+		if strings.HasPrefix(text, op) {
+			return operator(op)
+		}
+	}
+	return ""
+}
+
+func (op operator) orders() bool { return op[0] == '<' || op[0] == '>' }
+
+// holds takes the result of a comparison. != counts as =, since the parser puts a not around it.
+func (op operator) holds(order int) bool {
+	if order == 0 {
+		return op[len(op)-1] == '='
+	}
+	return op[0] == '<' && order < 0 || op[0] == '>' && order > 0
+}
+
+// hasField reports whether the line has a field of that name whose value is accepted.
+func (m *Matcher) hasField(name string, accepts func(value []byte) bool) (found bool) {
+	m.line.fields.Each(m.line.shown, func(other, value []byte) bool {
+		found = record.IsNamed(other, name) && accepts(value)
+		return !found
+	})
+	return m.spend(len(m.line.shown)) && found
+}
+
+// textField matches a field's whole value, in any letter case.
+type textField struct {
+	name  string
+	value phrase
+}
+
+// matches looks for the value as a phrase first. That is quicker, and it is all that a word filter knows.
+func (f textField) matches(m *Matcher) bool {
+	return f.value.matches(m) && m.hasField(f.name, func(value []byte) bool {
+		m.line.scratch = record.AppendFolded(m.line.scratch[:0], value)
+		return bytes.Equal(m.line.scratch, f.value.folded)
+	})
+}
+
+func (f textField) need() index.Need  { return f.value.need() }
+func (f textField) phrases() []phrase { return f.value.phrases() }
+
+// numberField compares a field's value. It needs no word, since 1e3 is 1000 too.
+type numberField struct {
+	unindexed
+	name  string
+	op    operator
+	bound number
+}
+
+func (f numberField) matches(m *Matcher) bool {
+	return m.hasField(f.name, func(value []byte) bool {
+		parsed, isNumber := parseNumber(value)
+		return isNumber && f.op.holds(parsed.compare(f.bound))
+	})
+}
+
+type number struct {
+	value float64
+	// whole has the text of a whole number that is too long for value to tell from its neighbours.
+	whole string
+}
+
+// parseNumber reads a decimal number. One with a leading zero is a code, such as 007.
+func parseNumber(text []byte) (number, bool) {
+	const exactDigits = 15
+	digits := bytes.TrimPrefix(text, []byte("-"))
+	afterWhole := bytes.TrimLeft(digits, "0123456789")
+	wholeDigits := len(digits) - len(afterWhole)
+	if wholeDigits == 0 || wholeDigits > 1 && digits[0] == '0' || len(bytes.TrimLeft(afterWhole, "0123456789.eE+-")) > 0 {
+		return number{}, false
+	}
+	value, err := strconv.ParseFloat(string(text), 64)
+	if len(afterWhole) == 0 && wholeDigits > exactDigits {
+		return number{value: value, whole: string(digits)}, err == nil
+	}
+	return number{value: value}, err == nil
+}
+
+func (n number) compare(other number) int {
+	if n.value != other.value || n.whole == "" || other.whole == "" {
+		return cmp.Compare(n.value, other.value)
+	}
+	return cmp.Compare(n.value, 0) * cmp.Or(cmp.Compare(len(n.whole), len(other.whole)), cmp.Compare(n.whole, other.whole))
+}
+
+// levelIs compares a line's level. A line without one never matches.
+type levelIs struct {
+	unindexed
+	op    operator
+	level record.Level
+}
+
+func (l levelIs) matches(m *Matcher) bool {
+	line := &m.line
+	if !line.hasLevel {
+		line.level, line.hasLevel = line.fields.Level(line.shown), true
+		m.spend(len(line.shown))
+	}
+	return line.level != record.NoLevel && l.op.holds(cmp.Compare(line.level, l.level))
+}
