@@ -64,6 +64,9 @@ type follower struct {
 	isNew bool
 	// firstFile is the start of the oldest file that was tracked at its arrival.
 	firstFile time.Time
+	// compressedUnread are lines that it may read from compressed files, and skippedAt is when it was found to restart at the end.
+	compressedUnread []catchup.Range
+	skippedAt        time.Time
 	// wasOwed is true if it took catch-up files at the last look.
 	wasOwed bool
 	// attached is true if it has the live file open, and openAt is when it last had any file open.

@@ -47,19 +47,21 @@ func (l *log) noteFirstMove(f *follower, file *file, p *process, offset int64, n
 	progress.doubt = d
 }
 
-// judge decides whether the doubtful part was skipped, once it is time.
-func (p *progress) judge(now time.Time) {
+// judge decides whether the doubtful part was skipped, once it is time, and reports whether it was.
+func (p *progress) judge(now time.Time) (skipped bool) {
 	d := p.doubt
 	if d == nil || now.Sub(d.process.start.at) < firstScanTime {
-		return
+		return false
 	}
 	s := d.process.start
 	// A known offset is a little older than the collector's checkpoint, so it need not have read all of that part.
 	skipsKnown := s.read < s.known/2
 	isStarting := s.at.Sub(d.process.foundAt) < slowest
 	skipsUnknown := skipsKnown || s.read < s.unknown || isStarting && s.unknown < startupReads
-	if d.unknown && skipsUnknown || !d.unknown && skipsKnown {
+	skipped = d.unknown && skipsUnknown || !d.unknown && skipsKnown
+	if skipped {
 		p.skipped = append([]span{d.span}, p.skipped...)
 	}
 	p.doubt = nil
+	return skipped
 }

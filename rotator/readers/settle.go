@@ -33,12 +33,17 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 		}
 		for _, f := range l.followers {
 			p := file.progressOf(f)
-			p.judge(now)
+			if p.judge(now) {
+				f.skippedAt = now
+			}
 			if file.closed && !p.done && p.doubt == nil && (l.isThroughWith(f, i, now) || isGone && !p.isOpen) {
 				p.finish(file.size)
 			}
 		}
 		owed = append(owed, r.resolve(l, dir, file, now)...)
+	}
+	for _, f := range l.followers {
+		r.settleCompressed(l, f, now)
 	}
 	l.files = slices.DeleteFunc(l.files, func(file *file) bool {
 		isPending := slices.ContainsFunc(l.followers, func(f *follower) bool {
@@ -130,15 +135,30 @@ func (r *Readers) resolve(l *log, dir *logdir.Dir, file *file, now time.Time) (o
 	return owed
 }
 
-// missInFile counts lines that a follower will not get. One that reads compressed files finds them by itself.
+// missInFile counts lines that a follower will not get. One that reads compressed files may yet find them.
 func (r *Readers) missInFile(l *log, f *follower, lines catchup.Range, reason telemetry.MissReason, now time.Time) {
 	if f.reader.readsGzip {
+		f.compressedUnread = append(f.compressedUnread, lines)
 		return
 	}
 	// Each rotation may cost it lines, and the kubelet makes fewer.
 	f.reader.unfitUntil = now.Add(unfitTime)
 	r.node.Report.UnreadRotations.Inc()
 	r.miss(l, f, lines, reason, now)
+}
+
+// settleCompressed decides on the lines that a reader of compressed files has left. It finds
+// them by itself, unless it restarts at the end of each file.
+func (r *Readers) settleCompressed(l *log, f *follower, now time.Time) {
+	switch {
+	case now.Sub(f.skippedAt) < settlingTime:
+		for _, lines := range f.compressedUnread {
+			r.miss(l, f, lines, telemetry.NoCatchUp, now)
+		}
+	case !f.process.isAlive() || now.Sub(f.process.foundAt) < slowest:
+		return
+	}
+	f.compressedUnread = nil
 }
 
 // takers returns the followers that would read a catch-up file.
