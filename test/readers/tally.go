@@ -139,6 +139,10 @@ func (t *Tally) text(text []byte) {
 		return
 	}
 	word, rest, spaced := bytes.Cut(bytes.TrimSuffix(text, []byte("\n")), []byte(" "))
+	if number, _, unspaced := bytes.Cut(word, []byte("level=")); unspaced && (len(number) > 0 || t.head != nil) {
+		// OpenTelemetry trims the space at the end of a part.
+		word, rest, spaced = number, []byte("level="), true
+	}
 	switch {
 	case spaced && t.note(word):
 		return

@@ -35,6 +35,14 @@ func TestTheTallyCountsLinesWithTheWrongLabels(t *testing.T) {
 	}
 }
 
+func TestALineCountsIfTheSpaceAfterItsNumberWasTrimmed(t *testing.T) {
+	var tally Tally
+	tally.lines([]byte("seq=1level=info a\nseq=2\nlevel=info a\n"))
+	if err := tally.Complete(2); err != nil || tally.Duplicated() > 0 {
+		t.Errorf("%v, and %d duplicates", err, tally.Duplicated())
+	}
+}
+
 func TestALineCountsIfItsFirstPartWasJoinedToAnother(t *testing.T) {
 	const line = "seq=123 level=info status=200 took_ms=5"
 	for cut := 1; cut <= len(line); cut++ {
