@@ -2,6 +2,8 @@ package index
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"slices"
 
 	"github.com/sweepd/sweepd/logstore/record"
@@ -79,6 +81,7 @@ func (b *Builder) encode() Filter {
 	for _, key := range b.seen.keys {
 		Row(b.filter[1+key.Row()*width:][:width]).add(key)
 	}
+	b.filter = binary.BigEndian.AppendUint32(b.filter, crc32.ChecksumIEEE(b.filter))
 	return b.filter
 }
 

@@ -1,5 +1,10 @@
 package index
 
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
 const (
 	// Rows is how many rows a filter has. All the bits of a key lie in one, so a search needs only that row.
 	Rows = 64
@@ -12,19 +17,25 @@ const (
 	minWidth = 4
 )
 
-// Filter is a version in one byte, and then the rows, which are equally wide. An empty or unknown one rules nothing out.
+// Filter is a version in one byte, the rows, which are equally wide, and a checksum. An empty one rules nothing out.
 type Filter []byte
+
+// Parse returns a stored filter, or an empty one if it is damaged or of another version.
+func Parse(stored []byte) Filter {
+	if len(stored)%Rows != 1+crc32.Size || stored[0] != version {
+		return nil
+	}
+	if end := len(stored) - crc32.Size; crc32.ChecksumIEEE(stored[:end]) != binary.BigEndian.Uint32(stored[end:]) {
+		return nil
+	}
+	return stored
+}
 
 // Row is a row of a Filter. An empty one rules nothing out.
 type Row []byte
 
 // Width returns the bytes of each row, or zero if the filter rules nothing out.
-func (f Filter) Width() int {
-	if len(f)%Rows != 1 || f[0] != version {
-		return 0
-	}
-	return len(f) / Rows
-}
+func (f Filter) Width() int { return len(f) / Rows }
 
 // Row returns one of the rows.
 func (f Filter) Row(number int) Row {

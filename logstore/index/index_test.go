@@ -76,6 +76,20 @@ func TestRecordsThatMayBeReadAsOtherLinesGetNoFilter(t *testing.T) {
 	}
 }
 
+func TestADamagedFilterRulesNothingOut(t *testing.T) {
+	stored := new(Builder).Filter([]byte(stamp + "stdout F timeout\n"))
+	if holds(Parse(stored), "other") {
+		t.Error("the whole filter was refused")
+	}
+	for at := range stored {
+		stored[at] ^= 1
+		if !holds(Parse(stored), "other") || !holds(Parse(stored[:at]), "other") {
+			t.Errorf("damage at byte %d passes", at)
+		}
+		stored[at] ^= 1
+	}
+}
+
 // Filters are stored, so this one must hold its words in every release.
 func TestAStoredFilterStillHoldsItsWords(t *testing.T) {
 	filter := new(Builder).Filter([]byte(stamp + "stdout F Timeout 7f3a91c2d4e5f6a7b8c9 超时\n"))

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/sweepd/sweepd/logapi/merge"
+	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -102,5 +103,49 @@ func TestTenPodsHaveTenColours(t *testing.T) {
 	}
 	if len(colours) != 10 || len(prefixes) != 10 {
 		t.Errorf("got %q", &out)
+	}
+}
+
+func TestMatchesAreMarkedAndGroupsAreParted(t *testing.T) {
+	matcher, _ := filter.Filter{Query: "timeout"}.Matcher()
+	lines := []record.Line{
+		{Text: []byte("\x1b[32mbefore"), Context: true, Skipped: true},
+		{Text: []byte("\x1b[32ma Time"), Partial: true}, {Text: []byte("out\x00")},
+		{Text: []byte("timeout"), Skipped: true},
+	}
+	for want, options := range map[string]format{
+		"\x1b[32mbefore\x1b[0m\na \x1b[1;31mTimeout\x1b[0m\\x00\n--\n\x1b[1;31mtimeout\x1b[0m\n": {Terminal: true, Groups: true, Highlight: matcher},
+		"\x1b[32mbefore\n\x1b[32ma Timeout\x00\n--\ntimeout\n":                                   {Groups: true},
+	} {
+		if got, _ := printLines(options, lines...); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if got, _ := printLines(format{JSON: true, Groups: true}, lines...); strings.Count(got, `"context":true`) != 1 || strings.Contains(got, "--") {
+		t.Errorf("JSON: %s", got)
+	}
+}
+
+func TestProgressMakesRoomForLines(t *testing.T) {
+	var terminal strings.Builder
+	status := &statusLine{to: &terminal}
+	status.show(merge.Progress{Done: 1, Total: 3, Reached: time.Unix(60, 0)})
+	fmt.Fprintln(status.above(&terminal), "a line")
+	status.clear()
+	if want := eraseLine + "searching: 1 of 3 containers done, at 1970-01-01T00:01:00Z" + eraseLine + "a line\n"; terminal.String() != want {
+		t.Errorf("got %q", &terminal)
+	}
+}
+
+func TestCountsAreATableObjectsOrATotal(t *testing.T) {
+	for output, want := range map[string]string{
+		"text": "LINES   CONTAINER\n12      pod/web/app\n12      total\n",
+		"json": `{"namespace":"shop","pod":"web","podUID":"u","container":"app","total":12}` + "\n",
+		"raw":  "12\n",
+	} {
+		var out strings.Builder
+		if err := writeCounts(&out, output, false, []merge.Counts{{Origin: web, Total: 12}}); err != nil || out.String() != want {
+			t.Errorf("%s: got %q, %v", output, &out, err)
+		}
 	}
 }
