@@ -55,6 +55,7 @@ type parts struct {
 	collection part[collectionInputs]
 	serving    part[servingInputs]
 	status     part[string]
+	removal    part[struct{}]
 	// applied are the limits that the rotator has.
 	applied rotationLimits
 	// reporter is nil while there is no report.
@@ -83,6 +84,11 @@ func (s *service) apply(settings config.Agent, runtime *cri.Client) {
 	if !s.status.runsWith(s.logsDir) {
 		s.status.restart(s.logsDir, s.serveStatus)
 	}
+	if !settings.Bucket.IsOn() || s.observes || s.api == nil {
+		s.removal.stop()
+	} else if !s.removal.runsWith(struct{}{}) {
+		s.removal.restart(struct{}{}, s.watchRemoval)
+	}
 
 	limits := kubelet.Resolve(settings, answer)
 	s.log.Info("looking after the logs", "dir", settings.PodLogsDir,
@@ -100,7 +106,9 @@ func (s *service) applyRotation(settings config.Rotation, runtime *cri.Client) {
 		s.rotator.Load().Reconfigure(settings)
 		return
 	}
-	rotation := rotator.New(runtime, settings, rotator.Shared{Log: s.log, Metrics: s.metrics.rotator, QueueMetrics: s.metrics.queue, Notify: s.notify})
+	rotation := rotator.New(runtime, settings, rotator.Shared{
+		Log: s.log, Metrics: s.metrics.rotator, QueueMetrics: s.metrics.queue, Notify: s.notify, Cluster: s.cluster(),
+	})
 	s.collection.stop() // It archives through the old rotator.
 	s.rotation.stop()
 	s.rotator.Store(rotation)
@@ -168,6 +176,7 @@ func every(ctx context.Context, interval time.Duration, work func()) {
 
 // stopParts returns once the rotations and removals under way are finished.
 func (s *service) stopParts() {
+	s.removal.stop()
 	s.status.stop()
 	s.serving.stop()
 	s.collection.stop()

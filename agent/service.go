@@ -12,6 +12,7 @@ import (
 
 	"github.com/sweepd/sweepd/agent/kubelet"
 	"github.com/sweepd/sweepd/agent/lock"
+	"github.com/sweepd/sweepd/agent/pods"
 	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/daemon"
@@ -32,6 +33,8 @@ type service struct {
 	runtime  atomic.Pointer[cri.Client]
 	rotator  atomic.Pointer[rotator.Rotator]
 	waiting  atomic.Pointer[error]
+	// records is nil unless something needs the pods' records.
+	records atomic.Pointer[pods.Recorder]
 
 	// mu orders the changes of the parts. working is set while the agent has the node to itself.
 	mu      sync.Mutex

@@ -33,13 +33,14 @@ type servingInputs struct {
 	archiveMaxSize int64
 	// ttl is zero if no record is saved.
 	ttl     time.Duration
+	uploads bool
 	runtime *cri.Client
 }
 
 func newServingInputs(settings config.Agent, runtime *cri.Client) servingInputs {
 	inputs := servingInputs{archiveDir: settings.Archive.Dir, archiveMaxSize: int64(settings.Archive.MaxSize), runtime: runtime}
 	if !settings.ObserveOnly {
-		inputs.ttl = settings.LongestArchiveTTL()
+		inputs.ttl, inputs.uploads = settings.LongestArchiveTTL(), settings.Bucket.IsOn()
 	}
 	return inputs
 }
@@ -50,13 +51,15 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	if serves && s.api == nil {
 		s.log.Error("the log API cannot be served without an API server")
 	}
-	if s.api == nil || in.ttl == 0 && !serves {
+	if s.api == nil || in.ttl == 0 && !serves && !in.uploads {
 		return
 	}
 	records := pods.NewRecorder(pods.RecorderOptions{
 		Watch: s.watch, Logs: logdir.Root{Path: s.logsDir}, Archive: archive.At(in.archiveDir).Root, Store: podinfo.At(in.archiveDir),
 		TTL: in.ttl, ArchiveMaxSize: in.archiveMaxSize, ReadsOwners: serves, Log: s.log,
+		OnChange: func(pod podinfo.Key) { s.rotator.Load().PodChanged(cri.Pod(pod)) },
 	})
+	s.records.Store(records)
 	var recording sync.WaitGroup
 	defer recording.Wait()
 	recording.Go(func() { records.Run(ctx) })

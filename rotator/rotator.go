@@ -25,6 +25,7 @@ import (
 	"github.com/sweepd/sweepd/rotator/snapshot"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
+	"github.com/sweepd/sweepd/rotator/upload"
 )
 
 // Shared is what outlives a Rotator.
@@ -34,6 +35,8 @@ type Shared struct {
 	QueueMetrics *queue.Metrics
 	// Notify tells a pod's owner something. It must not block.
 	Notify func(pod cri.Pod, reason telemetry.Reason, message string)
+	// Cluster is needed only while there is a bucket.
+	Cluster upload.Cluster
 }
 
 // Rotator keeps the logs in one directory within their limits. Only one may
@@ -50,6 +53,7 @@ type Rotator struct {
 	budget   *budget.Budget
 	floods   *snapshot.Floods
 	holds    *snapshot.Holds
+	uploader *upload.Uploader
 }
 
 // New returns a Rotator. The caller must call Run, once.
@@ -66,6 +70,7 @@ func newRotator(runtime *cri.Client, settings config.Rotation, shared Shared, lo
 	// A part may call those that are made before it.
 	r.tracker = tracker.New(node, runtime)
 	r.readers = readers.New(node)
+	r.uploader = upload.New(node, r.tracker, r.readers, shared.Cluster)
 	r.floods, r.holds = snapshot.NewFloods(node), snapshot.NewHolds(node)
 	r.pruner = prune.New(node, r.floods, shared.QueueMetrics)
 	r.budget = budget.New(node, runtime, r.pruner, r.floods)
@@ -100,6 +105,7 @@ func (r *Rotator) apply(settings config.Rotation) {
 	r.reopener.SetWorkers(settings.Workers)
 	r.pruner.ApplySettings(old)
 	r.tracker.ApplySettings()
+	r.uploader.ApplySettings()
 	r.node.CheckBudget()
 }
 
@@ -107,17 +113,26 @@ func (r *Rotator) apply(settings config.Rotation) {
 // Their annotations take the place of their sandboxes'. A pod that is missing keeps what it last had.
 func (r *Rotator) SetPods(pods map[cri.Pod]limits.Pod) { r.tracker.SetPods(pods) }
 
-// Run works until ctx ends, and returns once the rotations under way are finished.
+// PodChanged is for a pod whose record has changed.
+func (r *Rotator) PodChanged(pod cri.Pod) { r.uploader.PodChanged(pod) }
+
+// NodeLeaving flushes to the bucket now, and often for a while.
+func (r *Rotator) NodeLeaving() { r.uploader.NodeLeaving() }
+
+// Run works until ctx ends, and returns once the last lines are uploaded and the rotations under way are finished.
 // It waits out every failure, an absent runtime included.
 func (r *Rotator) Run(ctx context.Context) {
 	r.metrics.current.Store(r)
 	defer r.metrics.current.CompareAndSwap(r, nil)
 	defer r.readers.Close()
 	defer r.floods.Close()
+	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	for _, run := range []func(context.Context){r.tracker.Run, r.readers.Run, r.monitor.Run, r.reopener.Run, r.pruner.Run, r.budget.Run, r.floods.Run, r.holds.Run} {
-		running.Go(func() { run(ctx) })
+		running.Go(func() { run(work) })
 	}
+	r.uploader.Run(ctx) // Rotation goes on during its last flush.
+	stop()
 	running.Wait()
 }
 

@@ -1,7 +1,7 @@
 // Package doctor owns the checks of `sweepd doctor`: whether an agent with
 // these settings can work on this node, and what to mend if not.
 //
-// It changes no log. Its only traces are scratch files, which are gone when it returns.
+// It changes no log. Its only traces are scratch files, which are gone when it returns, and one small object in the bucket.
 package doctor
 
 import (
@@ -61,6 +61,7 @@ func Examine(ctx context.Context, node Node) Report {
 	}
 	report.add("links", checkLinksDir(settings, node.LinksDir)...)
 	report.add("api", checkAPI(ctx, settings, node.API, node.APIFailure)...)
+	report.add("bucket", checkBucket(ctx, settings, node.API)...)
 	return report
 }
 

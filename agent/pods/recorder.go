@@ -25,6 +25,8 @@ type RecorderOptions struct {
 	// ReadsOwners is set if the agent may get workloads.
 	ReadsOwners bool
 	Log         *slog.Logger
+	// OnChange, if set, is called when a record has changed. It must not block, or call the Recorder.
+	OnChange func(podinfo.Key)
 }
 
 // Recorder answers for the records of the node's pods, and saves them in the archive. It is safe for concurrent use.
@@ -113,6 +115,9 @@ func (r *Recorder) set(pod podinfo.Pod) {
 // touch needs the lock.
 func (r *Recorder) touch(key podinfo.Key) {
 	r.unsaved[key] = true
+	if r.options.OnChange != nil {
+		r.options.OnChange(key)
+	}
 	select {
 	case r.changed <- struct{}{}:
 	default:

@@ -32,6 +32,8 @@ var benchmarks = []benchmark{
 	{name: "storm", run: benchStorm, prepare: readers.Build},
 	{name: "tracking", run: benchTracking, prepare: readers.Build},
 	{name: "history", run: benchHistory},
+	{name: "bucket", run: benchBucket},
+	{name: "outage", run: benchOutage},
 	{name: "restart", run: benchRestart},
 	{name: "follow", run: benchFollow},
 	{name: "read", run: benchRead},

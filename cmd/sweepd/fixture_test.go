@@ -19,6 +19,7 @@ type host struct {
 	*testing.T
 	runtime              *embedded.Runtime
 	dir, config, archive string
+	env                  []string
 }
 
 func newHost(t *testing.T, settings string) *host {
@@ -43,7 +44,7 @@ func (h *host) start(line string) (*program.Process, *program.Buffer) {
 		args = append([]string{args[0], "--config", h.config}, args[1:]...)
 	}
 	command, out := exec.Command(program.Build(h, "cmd/sweepd"), args...), new(program.Buffer)
-	command.Dir, command.Env, command.Stdout = h.dir, []string{}, out
+	command.Dir, command.Env, command.Stdout = h.dir, append([]string{}, h.env...), out
 	return program.StartCommand(h, command), out
 }
 

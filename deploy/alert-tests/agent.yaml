@@ -363,3 +363,38 @@ tests:
               summary: Agents lack a permission, their Node or the NodeReport CRD.
               description: "nodereports: missing for 2 agents."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdagentapiproblem
+  - name: SweepdBucketLagging
+    interval: 1m
+    input_series:
+      - series: sweepd_bucket_lag_seconds{node="a"}
+        values: 0+60x20
+      - series: sweepd_bucket_lag_seconds{node="b"}
+        values: 25x20
+    alert_rule_test:
+      - {alertname: SweepdBucketLagging, eval_time: 14m}
+      - alertname: SweepdBucketLagging
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Logs do not reach the bucket.
+              description: "1 nodes have lines that would be lost with them."
+              runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketlagging
+  - name: SweepdBucketMissesLogs
+    interval: 1m
+    input_series:
+      - series: sweepd_bucket_missed_bytes_total{node="a", reason="dropped"}
+        values: 0x5 4096x30
+      - series: sweepd_bucket_missed_bytes_total{node="b", reason="dropped"}
+        values: 0x35
+    alert_rule_test:
+      - {alertname: SweepdBucketMissesLogs, eval_time: 5m}
+      - alertname: SweepdBucketMissesLogs
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, reason: dropped}
+            exp_annotations:
+              summary: Logs were gone before they could be uploaded.
+              description: "The bucket lacks lines from a: dropped."
+              runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketmisseslogs
+      - {alertname: SweepdBucketMissesLogs, eval_time: 30m}

@@ -81,6 +81,8 @@ func valuesSchema() ([]byte, error) {
 		".controller.resources": resources,
 		".dashboards.labels":    of("object"),
 
+		".bucket": bucketValues(),
+
 		".openShift":               automatic,
 		".priorityClassQuota":      automatic,
 		".agent.settingsUpdate":    oneOf("rollout", "live"),

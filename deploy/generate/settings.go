@@ -21,12 +21,20 @@ const (
 	labelValue    = `[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?`
 	labelKey      = `(` + domain + `/)?` + labelValue
 	namespaceGlob = `([-a-z0-9*?^\]]|\[\^?([a-z0-9](-[a-z0-9])?)+\])+`
+	keyPart       = `[A-Za-z0-9_][A-Za-z0-9_.=-]{0,127}`
 	imageGlob     = `\*\*|(\*?([^\s*\[]|\[[^\s\]]+\]))*\*?(/\*\*)?`
 )
 
 // textPatterns are the forms of the settings that are text, or lists of text, by their paths.
 var textPatterns = map[string]string{
 	"logging.format":                      "text|json",
+	"bucket.url":                          `s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/` + keyPart + `)*/?`,
+	"bucket.endpoint":                     `https?://[^/@?#\s]+/?`,
+	"bucket.region":                       keyPart,
+	"bucket.cluster":                      keyPart,
+	"bucket.caFile":                       "/.*",
+	"bucket.encryption":                   config.EncryptionS3 + "|" + config.EncryptionKMS,
+	"bucket.excludeNamespaces":            namespaceGlob,
 	"excludeNamespaces":                   namespaceGlob,
 	"leaderElection.resourceNamespace":    dnsLabel,
 	"nodeObjects.resources.namespace":     dnsLabel,
@@ -63,6 +71,16 @@ func settings(header config.Header, t reflect.Type) *schema {
 		expiry.Properties["resources"].UniqueItems = true
 	}
 	return root
+}
+
+// bucketValues has the agent's bucket settings, but for the file that the chart makes, and the Secrets.
+func bucketValues() *schema {
+	s := settings(config.Header{}, reflect.TypeFor[config.Agent]()).Properties["bucket"]
+	s.Type, s.Pattern = []string{"object", "null"}, ""
+	delete(s.Properties, "caFile")
+	s.Properties["ca"] = of("string")
+	s.Properties["agentSecret"], s.Properties["logAPISecret"] = of("string").matching(domain), of("string").matching(domain)
+	return s
 }
 
 // find returns the schema of a setting, or of its items if it is a list. It is nil for the other program's.

@@ -46,6 +46,7 @@ type Agent struct {
 	NodeLogMinFree               units.Share         `yaml:"nodeLogMinFree"`
 	ObserveOnly                  bool                `yaml:"observeOnly"`
 	Archive                      Archive             `yaml:"archive"`
+	Bucket                       Bucket              `yaml:"bucket"`
 	GC                           GC                  `yaml:"gc"`
 	Report                       Report              `yaml:"report"`
 	NamespaceOverrides           []NamespaceOverride `yaml:"namespaceOverrides"`
@@ -113,6 +114,7 @@ func DefaultAgent() Agent {
 		EphemeralStorageLogPercent:  50,
 		NamespaceLogHoldMaxSize:     256 * units.Mi,
 		Archive:                     Archive{Dir: "/var/log/sweepd", MaxSize: units.Gi},
+		Bucket:                      DefaultBucket(),
 		GC:                          GC{Interval: units.Duration(time.Minute), MinAge: units.Duration(5 * time.Minute)},
 		Report:                      Report{Interval: units.Duration(30 * time.Second)},
 		Daemon:                      Daemon{MetricsBindAddress: "127.0.0.1:9763", Logging: Logging{Format: "text"}},
@@ -149,6 +151,7 @@ func (a Agent) validate() problems {
 
 	p.require(filepath.IsAbs(a.Archive.Dir), "archive.dir", "must be an absolute path")
 	p.require(!goodLogsDir || !within(a.Archive.Dir, a.PodLogsDir), "archive.dir", "must be outside podLogsDir, where the kubelet deletes what it does not know")
+	a.Bucket.check(&p)
 	a.checkNamespaceOverrides(&p)
 	a.checkOverrides(&p)
 	return p

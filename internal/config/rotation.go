@@ -37,6 +37,7 @@ type Rotation struct {
 	AutoMinFree    bool
 	ArchiveDir     string
 	ArchiveMaxSize int64
+	Bucket         Bucket
 
 	// The agent sets the rest, from what it has learnt of the node.
 
@@ -91,6 +92,7 @@ func (a Agent) Resolve(kubelet LogLimits) Rotation {
 		AutoMinFree:             a.NodeLogMinFree.Auto,
 		ArchiveDir:              a.Archive.Dir,
 		ArchiveMaxSize:          int64(a.Archive.MaxSize),
+		Bucket:                  a.Bucket,
 	}
 	r.CompressionLevel, r.QuietCompressionLevel = a.CompressionLevels()
 	for _, override := range a.NamespaceOverrides {
@@ -133,6 +135,14 @@ func (r *Rotation) For(namespace string) NamespaceLimits {
 // HasArchive reports whether the archive is on for any namespace.
 func (r *Rotation) HasArchive() bool {
 	return r.ArchiveTTL > 0 || slices.ContainsFunc(r.NamespaceOverrides, func(n NamespaceLimits) bool { return n.ArchiveTTL > 0 })
+}
+
+// HasBucket reports whether anything is uploaded.
+func (r *Rotation) HasBucket() bool { return r.Bucket.IsOn() && !r.ObserveOnly }
+
+// Uploads reports whether a namespace's logs go to the bucket.
+func (r *Rotation) Uploads(namespace string) bool {
+	return r.HasBucket() && !r.Bucket.Excludes(namespace)
 }
 
 // Policy returns what a pod's annotations may change.

@@ -16,11 +16,13 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
+	"golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/internal/version"
@@ -61,6 +63,7 @@ func New(settings config.Bucket, cluster string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bucket.endpoint: %w", err)
 	}
+	trustPublicCAs()
 	name, prefix := settings.Location()
 	c := &Client{name: name, root: path.Join(prefix, layoutVersion, cluster) + "/"}
 	if c.transport, err = newTransport(settings.CAFile); err != nil {
@@ -97,8 +100,33 @@ func newCredentials(region string) *credentials.Credentials {
 	if id, secret := variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"); id != "" || secret != "" {
 		return credentials.NewStaticV4(id, secret, variable("AWS_SESSION_TOKEN"))
 	}
-	return credentials.New(&credentials.IAM{Region: region, Client: &http.Client{Timeout: identityTimeout}})
+	return credentials.New(&podIdentity{credentials.IAM{Region: region, Client: &http.Client{Timeout: identityTimeout}}})
 }
+
+// ErrNoCredentials means that there are no static keys, and that the pod's identity gave none.
+var ErrNoCredentials = errors.New("AWS_ACCESS_KEY_ID is not set, and the pod's own identity gives no key")
+
+// podIdentity keeps its failures from being taken for the bucket's.
+type podIdentity struct{ credentials.IAM }
+
+func (p *podIdentity) RetrieveWithCredContext(with *credentials.CredContext) (credentials.Value, error) {
+	value, err := p.IAM.RetrieveWithCredContext(with)
+	if err != nil {
+		return value, fmt.Errorf("%w: %w", ErrNoCredentials, err)
+	}
+	return value, nil
+}
+
+// trustPublicCAs is for the image, which has no certificates. A system's own still come first.
+var trustPublicCAs = sync.OnceFunc(func() {
+	roots := x509.NewCertPool()
+	for root := range bundle.Roots() {
+		if certificate, err := x509.ParseCertificate(root.Certificate); err == nil {
+			roots.AddCertWithConstraint(certificate, root.Constraint)
+		}
+	}
+	x509.SetFallbackRoots(roots)
+})
 
 func newTransport(caFile string) (*http.Transport, error) {
 	transport, err := minio.DefaultTransport(true)

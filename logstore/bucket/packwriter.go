@@ -46,8 +46,9 @@ type Writer struct {
 	pods    map[cri.Pod]int
 	runs    map[logdir.RunID]int
 	members int
-	// last is the run of the last member.
-	last logdir.RunID
+	// last is the run of the last member. inLine is true if that ended with a torn record.
+	last   logdir.RunID
+	inLine bool
 }
 
 type counter struct {
@@ -102,12 +103,17 @@ func (w *Writer) Add(id logdir.RunID, chunk Chunk, level int) (Member, error) {
 		return Member{}, fmt.Errorf("a member cannot have %d bytes", len(chunk.Records))
 	}
 	if id != w.last {
-		if err := writeMember(&w.lines, fmt.Appendf(nil, "==> %s <==\n", id.Container), level); err != nil {
+		heading := fmt.Sprintf("==> %s <==\n", id.Container)
+		if w.inLine {
+			heading = "\n" + heading
+		}
+		if err := writeMember(&w.lines, []byte(heading), level); err != nil {
 			return Member{}, err
 		}
 		w.last = id
 	}
 
+	w.inLine = !bytes.HasSuffix(chunk.Records, []byte("\n"))
 	m := Member{Span: Span{Offset: w.lines.size}, Place: chunk.Place, Length: int64(len(chunk.Records)), After: chunk.After, Gap: chunk.Gap}
 	m.First, m.Last = timesOf(chunk)
 	if err := writeMember(&w.lines, chunk.Records, level); err != nil {

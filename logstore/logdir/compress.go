@@ -31,7 +31,8 @@ var compressors [gzip.BestCompression + 1]sync.Pool
 //
 // room is what the directory may grow by. If the new file is larger, the source goes as soon as that has its
 // name, and one sync covers both changes. A journalling filesystem keeps their order.
-func (d *Dir) Compress(ctx context.Context, name string, level int, room int64) (plain, packed File, err error) {
+// deflated are parts of the file, in order, that need not be compressed again.
+func (d *Dir) Compress(ctx context.Context, name string, level int, room int64, deflated ...Deflated) (plain, packed File, err error) {
 	source, err := d.Open(name)
 	if err != nil {
 		return plain, packed, err
@@ -42,7 +43,7 @@ func (d *Dir) Compress(ctx context.Context, name string, level int, room int64) 
 	}
 
 	if _, err = d.Stat(name + gzipSuffix); errors.Is(err, fs.ErrNotExist) {
-		err = d.compressTo(ctx, source, plain, level, room)
+		err = d.compressTo(ctx, source, plain, level, room, deflated)
 	} else {
 		err = d.adopt(name+gzipSuffix, source)
 	}
@@ -61,9 +62,14 @@ func (d *Dir) Compress(ctx context.Context, name string, level int, room int64) 
 	return plain, packed, IgnoreGone(d.Remove(name))
 }
 
-func (d *Dir) compressTo(ctx context.Context, source *os.File, plain File, level int, room int64) error {
+func (d *Dir) compressTo(ctx context.Context, source *os.File, plain File, level int, room int64, deflated []Deflated) error {
 	name := plain.Name + gzipSuffix
-	file, err := d.writeNameless(name, source, func(to io.Writer) error { return deflate(ctx, to, source, level) })
+	file, err := d.writeNameless(name, source, func(to io.Writer) error {
+		if len(deflated) > 0 {
+			return splice(ctx, to, source, plain.Size, level, deflated)
+		}
+		return deflate(ctx, to, source, level)
+	})
 	if err != nil {
 		return err
 	}

@@ -114,6 +114,40 @@ func (p Piece) Open() (io.ReadCloser, error) {
 	return readCloser{unpacked, file}, nil
 }
 
+// OpenAt is Open from an offset into the records. Opening or reading fails with ErrDamaged where they do not unpack.
+func (p Piece) OpenAt(offset int64) (io.ReadCloser, error) {
+	file, err := p.Pin.open()
+	if err != nil {
+		return nil, err
+	}
+	content := struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, offset, math.MaxInt64-offset), file}
+	if !IsGzip(p.Pin.File.Name) {
+		return content, nil
+	}
+	unpacked, err := gzip.NewReader(io.NewSectionReader(file, p.From, p.To-p.From))
+	if err == nil {
+		_, err = io.CopyN(io.Discard, unpacked, offset)
+	}
+	if err != nil {
+		return nil, errors.Join(ErrDamaged, file.Close())
+	}
+	content.Reader = unpacking{unpacked}
+	return content, nil
+}
+
+type unpacking struct{ from io.Reader }
+
+func (u unpacking) Read(p []byte) (int, error) {
+	n, err := u.from.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = ErrDamaged
+	}
+	return n, err
+}
+
 // PlainSize returns a piece's size before it was compressed. gzip keeps that modulo 4 GiB.
 func (p Piece) PlainSize() (int64, error) {
 	if !IsGzip(p.Pin.File.Name) {

@@ -61,6 +61,9 @@ func (p *Pruner) drop(place Place, segment logdir.Segment, reason retention.Reas
 			return 0, logdir.ErrChanged
 		}
 	}
+	if id, isPresent := logdir.ParseRun(place.Path + "/" + place.Live); isPresent && reason != retention.MaxAge {
+		p.node.Queues.Upload.Dropping(id, place.Dir, segment.Best())
+	}
 	bytes, err := place.Dir.Drop(segment)
 	p.count(place, segment, reason, bytes)
 	store := p.node.Settings.Load().Archive

@@ -140,6 +140,7 @@ func (p *Pruner) prune(r run, plan retention.Plan) (changed bool, err error) {
 		return false, nil
 	}
 	if c != nil {
+		p.node.Queues.Upload.Wake(c)
 		if err := p.floods.Pin(c, r.Dir, r.Run); errors.Is(err, logdir.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
 			return true, nil // The plan is out of date too, and may drop the start of a flood.
 		} else if err != nil {

@@ -101,7 +101,12 @@ func (p *Pruner) compressFile(ctx context.Context, r run, file logdir.File) erro
 	if err := p.checkSpace(r.Dir, file, file.Size/4); err != nil {
 		return err
 	}
-	plain, compressed, err := r.Dir.Compress(ctx, file.Name, p.levelFor(file), r.Room())
+	level := p.levelFor(file)
+	var deflated []logdir.Deflated
+	if c := r.target.Run; c != nil {
+		deflated = p.node.Queues.Upload.Deflated(c, r.Dir, file, level)
+	}
+	plain, compressed, err := r.Dir.Compress(ctx, file.Name, level, r.Room(), deflated...)
 	if err == nil {
 		p.node.Report.Compressed(plain.Size, compressed.Size)
 		p.notesOf(r.target).whole.add(compressed)

@@ -95,6 +95,9 @@ func (p *Pruner) describePresent(c *tracker.Container, files logdir.Run, wasRota
 	if c.CreatedAt.Before(p.startedAt) && state.PostponedAt.IsZero() {
 		run.Compression.BacklogUntil = p.startedAt.Add(backlogTime)
 	}
+	if current.Uploads(c.Owner.Pod.Namespace) {
+		run.UnsentFrom = state.SentUntil.Add(-stampSlack) // Before the first upload, that precedes all lines.
+	}
 	if current.ObserveOnly {
 		run.Rotating = files.Live == nil // Nothing is inspected.
 	}

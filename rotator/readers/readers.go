@@ -43,6 +43,8 @@ type Readers struct {
 	// readers has those that have had a log open, by name.
 	readers map[string]*reader
 	sight   sight
+	// ignored is the container whose log the agent itself is reading, or nil.
+	ignored *tracker.Container
 }
 
 // New returns Readers. The caller must call Run.

@@ -135,9 +135,14 @@ func (r *Readers) noteOpens(l *log, now time.Time) {
 	} else if now.Sub(l.firedAt) > settlingTime {
 		l.unexplainedLooks = 0
 	}
+	r.setWatch(l)
+}
 
+func (r *Readers) setWatch(l *log) {
+	isBlind, isExplained := r.isBlind(), l.isAttended()
 	path := r.node.Logs.Path + "/" + l.container.File
 	switch {
+	case l.container == r.ignored:
 	case l.live.Size == 0:
 		// OpenTelemetry opens and closes an empty file five times a second, and no search would catch it.
 	case isBlind:

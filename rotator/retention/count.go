@@ -18,7 +18,7 @@ func (p *planner) joins() bool {
 	if p.Limits.MaxTotalSize > 0 || p.Kubelet.Loud {
 		return true
 	}
-	if len(p.kept) >= p.Limits.MaxFiles && hasLinesFrom(p.kept[0], p.Reading.OwedFrom) {
+	if len(p.kept) >= p.Limits.MaxFiles && p.isAwaited(p.kept[0]) {
 		return true
 	}
 	// The model of the kubelet starts afresh with the agent, so the files count as evidence too.
@@ -53,9 +53,12 @@ func (p *planner) applyCount() {
 	}
 }
 
-// oldestIsOwed leaves it to the total to bound what is kept for a collector.
-func (p *planner) oldestIsOwed() bool {
-	return p.Reading.Unsure || hasLinesFrom(p.kept[0], p.Reading.OwedFrom)
+// oldestIsOwed leaves it to the total to bound what is kept for a collector or the bucket.
+func (p *planner) oldestIsOwed() bool { return p.Reading.Unsure || p.isAwaited(p.kept[0]) }
+
+// isAwaited reports whether a collector or the bucket has yet to get some of a file's lines.
+func (p *planner) isAwaited(segment logdir.Segment) bool {
+	return hasLinesFrom(segment, p.Reading.OwedFrom) || hasLinesFrom(segment, p.UnsentFrom)
 }
 
 func (p *planner) dropWhatTheKubeletWould() {
@@ -63,8 +66,10 @@ func (p *planner) dropWhatTheKubeletWould() {
 	if since.IsZero() {
 		return
 	}
-	if owed := p.owedFrom(); !owed.IsZero() && owed.Before(since) {
-		since = owed
+	for _, awaited := range []time.Time{p.owedFrom(), p.UnsentFrom} {
+		if !awaited.IsZero() && awaited.Before(since) {
+			since = awaited
+		}
 	}
 	for len(p.kept) > p.slots() && p.kept[0].Best().Modified.Before(since) && !p.isNeeded(p.kept[0]) {
 		p.dropOldest(MaxFiles)

@@ -49,6 +49,8 @@ type Run struct {
 	Rotating bool
 	Reading  Reading
 	Kubelet  KubeletHistory
+	// UnsentFrom is from when on lines have yet to reach the bucket, or zero. They stay past the count, within the total.
+	UnsentFrom time.Time
 
 	Compression Compression
 }

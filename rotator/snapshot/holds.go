@@ -63,6 +63,7 @@ func (h *Holds) handle(ctx context.Context, c *tracker.Container) error {
 		return nil
 	}
 
+	defer h.node.Queues.Upload.Held(run.Container) // Even one that is refused extends the earlier ones.
 	until := time.Now().Add(state.Hold.For)
 	bytes, err := h.hold(ctx, c, run, state.Hold, until, current)
 	_, isRefused := errors.AsType[refusal](err)

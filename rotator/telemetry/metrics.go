@@ -27,6 +27,7 @@ type Metrics struct {
 	ForeignRotations, WatchFallbacks prometheus.Counter
 	ReaderWait, UnreadRotations      prometheus.Counter
 	compressed, bytesIn, bytesOut    prometheus.Counter
+	bucketMetrics
 }
 
 // NewMetrics registers the counters.
@@ -39,6 +40,8 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
+		bucketMetrics: newBucketMetrics(factory),
+
 		rotations: counters("sweepd_rotations_total", "Log files rotated, by the limit that called for it.", "reason"),
 		dropped:   counters("sweepd_dropped_bytes_total", "Bytes of log files deleted, by the limit that called for it.", "reason"),
 		errors:    counters("sweepd_errors_total", "Failures of the work on logs. Each is tried again.", "operation"),

@@ -13,6 +13,7 @@ const (
 	LogLimitsChanged     Reason = "LogLimitsChanged"
 	LogsHeld             Reason = "LogsHeld"
 	LogHoldFailed        Reason = "LogHoldFailed"
+	LogsNotUploaded      Reason = "LogsNotUploaded"
 )
 
 // IsNormal is false for a warning.
@@ -20,5 +21,5 @@ func (r Reason) IsNormal() bool { return r == LogLimitsChanged || r == LogsHeld 
 
 // Recurs is true if notices keep coming for as long as their cause lasts.
 func (r Reason) Recurs() bool {
-	return r == LogsDropped || r == ReaderLagging || r == ReaderMissedLines
+	return r == LogsDropped || r == ReaderLagging || r == ReaderMissedLines || r == LogsNotUploaded
 }

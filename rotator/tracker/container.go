@@ -94,6 +94,8 @@ type State struct {
 
 	Reading retention.Reading
 	History History
+	// SentUntil is the time of the last record that is in the bucket, or zero.
+	SentUntil time.Time
 }
 
 // History describes the rotated files, as they were last pruned.
@@ -244,6 +246,13 @@ func (c *Container) SetReading(reading retention.Reading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state.Reading = reading
+}
+
+// SetSentUntil notes how far the upload has come.
+func (c *Container) SetSentUntil(at time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.SentUntil = at
 }
 
 // SetHistory notes the result of pruning.

@@ -41,6 +41,15 @@ type Queues struct {
 	Prune   *queue.Queue[Target]
 	Hold    *queue.Queue[*Container]
 	Budget  *queue.Queue[struct{}]
+	Upload  Uploader
+}
+
+// Uploader is what the other parts need of the upload to the bucket.
+type Uploader interface {
+	Wake(*Container)
+	Held(logdir.Container)
+	Dropping(logdir.RunID, *logdir.Dir, logdir.File)
+	Deflated(c *Container, dir *logdir.Dir, file logdir.File, level int) []logdir.Deflated
 }
 
 // Target is what is to be pruned: one run in podLogsDir, or all that the archive has below a directory.
@@ -82,4 +91,5 @@ func (n *Node) changed(c *Container) {
 	n.Queues.Monitor.Wake(c)
 	n.Prune(c)
 	n.Queues.Hold.Add(c)
+	n.Queues.Upload.Wake(c)
 }

@@ -32,10 +32,10 @@ func SettingsFile(t program.T, settings string) string {
 }
 
 // LaunchAgent starts an agent as a process of the node, with no API server.
-func LaunchAgent(t program.T, config string) *program.Process {
+func LaunchAgent(t program.T, config string, env ...string) *program.Process {
 	t.Helper()
 	command := exec.Command(program.Build(t, "cmd/sweepd"), "agent", "--config", config)
-	command.Env = []string{}
+	command.Env = append([]string{}, env...)
 	return program.StartCommand(t, command)
 }
 
@@ -58,11 +58,11 @@ func StartAgentWithAPI(t program.T, settings string, flags ...string) *program.P
 
 // KillAgents starts that many agents one after another, and kills each within 200 ms of its taking up work.
 // Every fifth lives 200 ms longer, which is how long an absent live file is left alone, so that mending is cut short too.
-func KillAgents(t program.T, config string, count int) {
+func KillAgents(t program.T, config string, count int, env ...string) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range count {
-		agent := LaunchAgent(t, config)
+		agent := LaunchAgent(t, config, env...)
 		agent.Log.Await(t, "looking after the logs")
 		if i%5 == 4 {
 			time.Sleep(200 * time.Millisecond)

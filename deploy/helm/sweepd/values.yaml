@@ -62,6 +62,8 @@ agent:
   affinity: {}
   podAnnotations: {}
   podLabels: {}
+  # For IRSA: {eks.amazonaws.com/role-arn: ARN}.
+  serviceAccountAnnotations: {}
   # Where SELinux is enforcing, {type: spc_t} lets the agent reach the socket and the logs. That is the default on OpenShift.
   seLinuxOptions: {}
   # Lets the agent see how far each log collector has read, and hand it what it missed. It adds hostPID, the capabilities
@@ -126,6 +128,31 @@ logAPI:
   topologySpreadConstraints: []
   podAnnotations: {}
   podLabels: {}
+
+# Keeps logs in an S3 bucket, so that they outlive their node: see docs/bucket.md.
+bucket:
+  # s3://NAME/PREFIX. Empty is off.
+  url: ""
+  # For a store other than AWS's, such as https://s3.example.com.
+  endpoint: ""
+  # Empty: AWS_REGION, or else us-east-1.
+  region: ""
+  # The endpoint's CA in PEM form, if that is not a public one.
+  ca: ""
+  # AES256 or aws:kms. Empty: the bucket's default.
+  encryption: ""
+  kmsKeyID: ""
+  # The cluster's name in the keys. Empty: the UID of the namespace kube-system.
+  cluster: ""
+  # The most that a node's sudden death can lose.
+  flushInterval: 30s
+  # 0s: sweepd deletes nothing but what an age limit or the end of a hold demands.
+  ttl: 0s
+  # Names or globs whose lines never leave the node.
+  excludeNamespaces: []
+  # Secrets with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Empty: the pod's own identity, as with IRSA or EKS Pod Identity.
+  agentSecret: ""
+  logAPISecret: ""
 
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects.
 podMonitor:

@@ -158,3 +158,20 @@ groups:
           summary: Agents lack a permission, their Node or the NodeReport CRD.
           description: "{{ $labels.resource }}: {{ $labels.reason }} for {{ $value }} agents."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdagentapiproblem
+      - alert: SweepdBucketLagging
+        # One alert for the fleet, since the cause is rarely on one node.
+        expr: count(max by (node) (sweepd_bucket_lag_seconds) > 600)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Logs do not reach the bucket.
+          description: "{{ $value }} nodes have lines that would be lost with them."
+          runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketlagging
+      - alert: SweepdBucketMissesLogs
+        expr: sum by (node, reason) (increase(sweepd_bucket_missed_bytes_total[15m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Logs were gone before they could be uploaded.
+          description: "The bucket lacks lines from {{ $labels.node }}: {{ $labels.reason }}."
+          runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketmisseslogs

@@ -27,6 +27,17 @@ archive:
   dir: /var/log/sweepd
   ttl: 0s
   maxSize: 1Gi
+bucket:
+  url: ""
+  endpoint: ""
+  region: ""
+  caFile: ""
+  encryption: ""
+  kmsKeyID: ""
+  cluster: ""
+  flushInterval: 30s
+  ttl: 0s
+  excludeNamespaces: []
 gc:
   interval: 1m
   minAge: 5m

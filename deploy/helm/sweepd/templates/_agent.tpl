@@ -5,6 +5,7 @@
 {{- $_ := set $file "containerRuntimeEndpoint" (print "unix://" .) }}
 {{- end }}
 {{- if eq (toString .Values.agent.trackReaders) "false" }}{{ $_ := set $file "trackReaders" false }}{{ end }}
+{{- if (.Values.bucket).url }}{{ $_ := set $file "bucket" (include "sweepd.bucketSettings" . | fromYaml) }}{{ end }}
 {{- include "sweepd.overlay" (list $file .Values.agent.config) }}
 {{- toYaml $file }}
 {{- end }}
@@ -36,9 +37,10 @@ microk8s: /var/snap/microk8s/common/run/containerd.sock
 {{/* What some node's agent does under the settings, as a map of booleans. */}}
 {{- define "sweepd.agent.needs" -}}
 {{- $pools := include "sweepd.agent.pools" . | fromYamlArray }}
-{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false "tracks" false }}
+{{- $needs := dict "labels" (gt (len $pools) 1) "collects" false "reports" false "tracks" false "uploads" false }}
 {{- range $pools }}
 {{- if ne (toString .settings.trackReaders) "false" }}{{ $_ := set $needs "tracks" true }}{{ end }}
+{{- if .settings.bucket.url }}{{ $_ := set $needs "uploads" true }}{{ end }}
 {{- if include "sweepd.on" .settings.gc.interval }}{{ $_ := set $needs "collects" true }}{{ end }}
 {{- if include "sweepd.on" .settings.report.interval }}{{ $_ := set $needs "reports" true }}{{ end }}
 {{- end }}

@@ -88,6 +88,7 @@ ranges and the rules between settings. Each takes (dict "root" $ "path" "agent.c
 {{- include "sweepd.checkRanges" (set . "program" "agent") }}
 {{- include "sweepd.checkDaemon" . }}
 {{- include "sweepd.checkCeilings" . }}
+{{- include "sweepd.checkBucket" . }}
 {{- $settings := .settings }}
 
 {{- $archives := include "sweepd.on" $settings.archive.ttl }}

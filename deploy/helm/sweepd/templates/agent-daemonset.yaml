@@ -99,6 +99,9 @@ spec:
             {{- with $agent.kubeletConfigDir }}
             - {name: KUBELET_CONFIG_DIR, value: {{ quote . }}}
             {{- end }}
+            {{- if and $needs.uploads (.Values.bucket).agentSecret }}
+            {{- include "sweepd.bucketEnv" .Values.bucket.agentSecret | trim | nindent 12 }}
+            {{- end }}
             {{- include "sweepd.goMemLimit" $agent.resources | nindent 12 }}
             {{- with $agent.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -131,6 +134,9 @@ spec:
               mountPropagation: {{ $agent.mountPropagation | default "HostToContainer" }}
               {{- end }}
             {{- end }}
+            {{- with include "sweepd.bucketMount" . }}
+            {{- . | nindent 12 }}
+            {{- end }}
             {{- with $agent.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -148,6 +154,9 @@ spec:
         {{- range $hostPaths }}
         - name: {{ .name }}
           hostPath: {path: {{ quote .path }}, type: {{ .type }}}
+        {{- end }}
+        {{- with include "sweepd.bucketVolume" . }}
+        {{- . | nindent 8 }}
         {{- end }}
         {{- with $agent.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -7,6 +7,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "sweepd.labels" . | nindent 4 }}
+  {{- with .Values.agent.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- if $needs.api }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -20,6 +24,11 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # To check that the cluster knows the node, and for its labels and its kubelet's address.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  {{- if $needs.uploads }}
+  # To flush when the node is about to go, and for the cluster's identity.
+  - {apiGroups: [""], resources: [nodes], verbs: [watch]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  {{- end }}
   {{- if $needs.reports }}
   - {apiGroups: [sweepd.io], resources: [nodereports], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

@@ -1,0 +1,265 @@
+package upload
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/config/units"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/bucket"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/rotator/telemetry"
+	"github.com/sweepd/sweepd/rotator/tracker"
+)
+
+const (
+	// lingerTime is how long a run without files is remembered, for the last changes to its pod's record.
+	lingerTime     = time.Minute
+	noticeInterval = time.Minute
+)
+
+// runKey names a run, or a hold's copy of one.
+type runKey struct {
+	logdir.RunID
+	// held is the copy's directory in the archive. A hold that is extended gets another, and so is sent again.
+	held string
+}
+
+func (k runKey) isHold() bool { return k.held != "" }
+
+// position is how far a run has come. It is a stored format.
+type position struct {
+	// At is the first byte to pack, unless Whole says that its rotation has no more.
+	At    bucket.Place `json:"at"`
+	Whole bool         `json:"whole,omitempty"`
+	// After and Gap are for the next member.
+	After bucket.Place `json:"after"`
+	Gap   bool         `json:"gap,omitempty"`
+	// Last is the time of the last record that was packed.
+	Last  time.Time `json:"last,omitzero"`
+	Ended bool      `json:"ended,omitempty"`
+}
+
+// run is what the loop knows of one runKey.
+type run struct {
+	runKey
+	// container is nil if the runtime has none. archived is then how the archive describes it, if at all.
+	container *tracker.Container
+	archived  archive.Run
+
+	// packed is in the open batch, sealed in the one being sent, and sent in the bucket. The bytes lie between them.
+	packed, sealed, sent position
+	inOpen, inSealed     int64
+	// unpacked has the bytes that each rotation had left at the last look, by its Place.File.
+	unpacked map[int64]int64
+	// missedFile is the newest rotation that went with bytes left.
+	missedFile int64
+
+	// live keeps the last lines within reach: the kubelet may remove a log before anybody has told of the exit.
+	live *logdir.Pin
+	// seen is the live file as of the last look. isPacked is true if that left nothing to do.
+	seen          logdir.File
+	isPacked      bool
+	recordChanged bool
+	// retryPause is zero unless the last look has to be repeated, at retryAt.
+	retryPause time.Duration
+	retryAt    time.Time
+	// goneAt is when it was found to have no files.
+	goneAt time.Time
+	missed missedLines
+}
+
+// missedLines are those that a pod's owner has yet to hear of.
+type missedLines struct {
+	reason telemetry.UnsentReason
+	bytes  int64
+	// after is the time of the last line before them.
+	after       time.Time
+	announcedAt time.Time
+}
+
+func (l *loop) runOf(key runKey) *run {
+	if l.runs[key] == nil {
+		l.runs[key] = &run{runKey: key, unpacked: map[int64]int64{}}
+	}
+	return l.runs[key]
+}
+
+// track returns nil for a log outside the kubelet's layout, which no pod could be asked for.
+func (l *loop) track(c *tracker.Container) *run {
+	id, inPod := logdir.ParseRun(c.File)
+	if !inPod {
+		return nil
+	}
+	r := l.runOf(runKey{RunID: id})
+	if r.container == nil || r.container != c && !c.CreatedAt.Before(r.container.CreatedAt) {
+		r.container, r.isPacked = c, false
+		c.SetSentUntil(r.sent.Last)
+	}
+	return r
+}
+
+// scan finds the runs that no container stands for: those that ended while there was no agent or no bucket, and holds.
+func (l *loop) scan() {
+	l.scanAt = time.Time{}
+	present, err := l.node.Logs.Containers(nil)
+	l.fail(err)
+	for _, container := range present {
+		runs, err := l.node.Logs.Runs(container.Dir())
+		l.fail(err)
+		for _, files := range runs {
+			attempt, _ := logdir.Attempt(files.Name)
+			l.runOf(runKey{RunID: logdir.RunID{Container: container, Attempt: attempt}})
+		}
+	}
+	if l.settings.Archive == nil {
+		return
+	}
+	archived, err := l.settings.Archive.Root.Containers(nil)
+	l.fail(err)
+	for _, container := range archived {
+		l.findArchived(container)
+	}
+}
+
+func (l *loop) findArchived(container logdir.Container) {
+	if l.settings.Archive == nil {
+		return
+	}
+	runs, err := l.settings.Archive.Runs(container)
+	l.fail(err)
+	for _, found := range runs {
+		key := runKey{RunID: logdir.RunID{Container: container, Attempt: found.Attempt}}
+		if found.Kind == archive.Held {
+			key.held = found.Dir
+		}
+		if found.Kind != archive.FloodStart {
+			found.Run = logdir.Run{} // Its files are listed when they are needed.
+			l.runOf(key).archived = found
+		}
+	}
+}
+
+func (l *loop) fail(err error) {
+	if logdir.IgnoreGone(err) != nil {
+		l.node.Report.BucketFailed(telemetry.BucketRead, err)
+	}
+}
+
+// smallestFirst keeps a flood from filling every batch before the quiet containers get their turn.
+func (l *loop) smallestFirst() []*run {
+	backlog := func(r *run) (bytes int64) {
+		for _, size := range r.unpacked {
+			bytes += size
+		}
+		return bytes
+	}
+	return slices.SortedFunc(maps.Values(l.runs), func(a, b *run) int { return cmp.Compare(backlog(a), backlog(b)) })
+}
+
+// mayRun is false once the runtime or the API server has told of the run's end.
+func (l *loop) mayRun(r *run) bool {
+	if r.container == nil {
+		return false
+	}
+	state := r.container.State()
+	pod, _ := l.cluster.Record(r.Container.Pod)
+	told := pod.Container(r.Container.Name).Run(r.Attempt)
+	hasExited := told.ExitCode != nil && !told.Finished.Before(r.container.CreatedAt.Truncate(time.Second))
+	return state.MayRun() && state.Phase != tracker.Gone && !hasExited
+}
+
+// maxAge returns the age limit of a run's lines from that time on, or zero.
+func (l *loop) maxAge(r *run, from time.Time) time.Duration {
+	if r.container == nil {
+		return cmp.Or(l.ownMaxAge(r), l.settings.For(r.Container.Pod.Namespace).MaxAge)
+	}
+	state := r.container.State()
+	if from.After(state.AskedAt) {
+		return state.Asked.MaxAge
+	}
+	return state.Limits.MaxAge
+}
+
+// ownMaxAge returns the limit of the pod's annotation, which a copy shares with its run.
+func (l *loop) ownMaxAge(r *run) time.Duration {
+	original := l.runs[runKey{RunID: r.RunID}]
+	switch {
+	case original == nil:
+		return r.archived.MaxAge
+	case original.container != nil:
+		return original.container.OwnMaxAge(l.settings)
+	}
+	return cmp.Or(r.archived.MaxAge, original.archived.MaxAge)
+}
+
+// commit follows the upload of a batch. It forgets a run of which nothing is left.
+func (l *loop) commit(r *run) {
+	if r.sent != r.sealed {
+		r.sent, l.unsaved = r.sealed, true
+		if c := r.container; c != nil {
+			c.SetSentUntil(r.sent.Last)
+			if c.State().History.Bytes > 0 {
+				l.node.Prune(c)
+			}
+		}
+	}
+	r.inSealed = 0
+	hasContainer := r.container != nil && r.container.State().Phase != tracker.Gone
+	isLeft := r.goneAt.IsZero() || time.Since(r.goneAt) < lingerTime || r.packed != r.sent || r.missed.reason != ""
+	if !hasContainer && (!isLeft || !l.settings.Uploads(r.Container.Pod.Namespace) && !l.hasFiles(r)) {
+		r.pinLive(nil)
+		l.takeDropped(r)
+		delete(l.runs, r.runKey)
+		l.unsaved = true
+	}
+}
+
+// rewind takes back what a discarded batch had of the run.
+func (r *run) rewind(to position, bytes int64) {
+	if r.packed != to {
+		r.packed, r.isPacked = to, false
+	}
+	if bytes > 0 {
+		r.unpacked[to.At.File] += bytes // They count as missed if the files are gone by now.
+	}
+}
+
+// miss counts lines that will never be sent. bytes is zero if their size is not known.
+func (l *loop) miss(r *run, reason telemetry.UnsentReason, bytes int64) {
+	l.node.Report.Unsent(reason, bytes)
+	if r.missed.reason == "" {
+		r.missed.after = r.packed.Last
+	}
+	r.missed.reason = reason
+	r.missed.bytes += bytes
+	l.announce(r, time.Now())
+}
+
+var unsentCauses = map[telemetry.UnsentReason]string{
+	telemetry.UnsentDropped: "a limit dropped them first; raise containerLogMaxTotalSize to ride out a longer outage",
+	telemetry.UnsentRemoved: "the log was removed first; the archive would have kept it",
+	telemetry.UnsentDamaged: "their file is damaged",
+}
+
+func (l *loop) announce(r *run, now time.Time) {
+	m := r.missed
+	if m.reason == "" || now.Sub(m.announcedAt) < noticeInterval {
+		return
+	}
+	r.missed = missedLines{announcedAt: now}
+	amount := "any lines"
+	if m.bytes > 0 {
+		amount = units.Size(m.bytes).Rounded()
+	}
+	from := "from its start"
+	if !m.after.IsZero() {
+		from = "after " + m.after.UTC().Format(time.RFC3339Nano)
+	}
+	l.node.Report.Log.Warn("lines will never reach the bucket", "container", r.Container.String(), "reason", m.reason, "bytes", m.bytes, "after", m.after)
+	l.node.Report.Notify(r.Container.Pod, telemetry.LogsNotUploaded,
+		fmt.Sprintf("the bucket lacks %s that container %s wrote %s: %s", amount, r.Container.Name, from, unsentCauses[m.reason]))
+}
