@@ -94,7 +94,7 @@ func (u *uploading) awaitFlushes() {
 	u.Helper()
 	start := time.Now()
 	u.await(func() error {
-		if lag, isOn := u.rotator.uploader.Lag(); !isOn || time.Since(start) < lag+time.Second {
+		if lag := u.rotator.uploader.Lag(); lag == 0 || time.Since(start) < lag+time.Second {
 			return errors.New("no flush has come")
 		}
 		return nil

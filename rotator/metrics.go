@@ -44,7 +44,7 @@ var (
 	budgetDesc    = prometheus.NewDesc("sweepd_node_budget_met", "0 while dropping logs cannot meet nodeLogMaxSize or nodeLogMinFree.", nil, nil)
 	runtimeDesc   = prometheus.NewDesc("sweepd_runtime_up", "1 while the container runtime answers.", nil, nil)
 	largestDesc   = prometheus.NewDesc("sweepd_largest_file_ratio", "Largest size over its limit that a live file of a known container was seen to have.", nil, nil)
-	unsentDesc    = prometheus.NewDesc("sweepd_bucket_lag_seconds", "Time since all the node's lines were last known to be in the bucket. Absent without one.", nil, nil)
+	unsentDesc    = prometheus.NewDesc("sweepd_bucket_lag_seconds", "Time since all the node's lines were last known to be in the bucket. 0 without one.", nil, nil)
 	wouldDropDesc = prometheus.NewDesc("sweepd_would_drop_bytes", "Bytes that the limits would drop now but for observeOnly.", nil, nil)
 )
 
@@ -80,9 +80,7 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 	for reader, lag := range lags {
 		send(samples, lagDesc, prometheus.GaugeValue, float64(lag), reader)
 	}
-	if lag, isOn := r.uploader.Lag(); isOn {
-		send(samples, unsentDesc, prometheus.GaugeValue, lag.Seconds())
-	}
+	send(samples, unsentDesc, prometheus.GaugeValue, r.uploader.Lag().Seconds())
 	send(samples, nodeDesc, prometheus.GaugeValue, float64(total))
 	send(samples, archiveDesc, prometheus.GaugeValue, float64(archived))
 	send(samples, budgetDesc, prometheus.GaugeValue, oneIfNil(r.budget.Unmet()))

@@ -117,13 +117,13 @@ func (u *Uploader) takeNews() news {
 	return taken
 }
 
-// Lag returns the age of the oldest line that may be missing from the bucket. It is false while that is off.
-func (u *Uploader) Lag() (time.Duration, bool) {
+// Lag returns the age of the oldest line that may be missing from the bucket. It is zero while that is off.
+func (u *Uploader) Lag() time.Duration {
 	at := u.completeAt.Load()
 	if at == nil {
-		return 0, false
+		return 0
 	}
-	return max(time.Since(*at), 0), true
+	return max(time.Since(*at), 0)
 }
 
 // Run works until ctx ends, and then flushes within stopTime.
@@ -222,8 +222,7 @@ func (l *loop) flushAll(ctx context.Context) {
 		}
 		pause.For(ctx, firstRetry)
 	}
-	lag, _ := l.Lag()
-	l.node.Report.Log.Warn("stopping with lines that are not in the bucket; the next agent sends those that are still on the node", "lag", lag.Round(time.Second))
+	l.node.Report.Log.Warn("stopping with lines that are not in the bucket; the next agent sends those that are still on the node", "lag", l.Lag().Round(time.Second))
 }
 
 // awaitSent is false if the sealed batch could not be sent.
