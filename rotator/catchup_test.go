@@ -67,7 +67,10 @@ func TestACollectorMissesNothingThroughAPause(t *testing.T) {
 			reader.AwaitWhole(last)
 			f.awaitMetric(3*readerLimit, "sweepd_catch_up_bytes_total")
 			f.wantMetric(0, "sweepd_reader_missed_bytes_total")
-			f.whole(c)
+			// sweepd logs and the archive go by this listing.
+			if runs, err := f.rotator.node.Logs.Runs(f.rotator.node.Index.Get(c.ID).Dir); len(runs) != 1 || len(f.catchUpFiles(c)) == 0 {
+				t.Errorf("beside %v, the runs are %v (%v)", f.catchUpFiles(c), runs, err)
+			}
 		})
 	}
 }

@@ -31,6 +31,9 @@ func TestAThousandShortLivedContainersLeaveNothing(t *testing.T) {
 		if spent.State().Phase != tracker.Gone || f.rotator.monitor.Polled() > 0 {
 			return errors.New("the first container is still tracked")
 		}
+		if watches := program.UsageOf(t, os.Getpid()).Watches; watches > 1 {
+			return fmt.Errorf("%d watches are set, and only podLogsDir is left", watches)
+		}
 		return nil
 	})
 	before, goroutines := program.UsageOf(t, os.Getpid()), runtime.NumGoroutine()

@@ -363,7 +363,7 @@ func TestARestartDoesNotHoldEndedRunsAgain(t *testing.T) {
 func TestARefusedHoldMovesTheEndOfEarlierOnesOnlyOnce(t *testing.T) {
 	f := parallel(t)
 	f.withHolds()
-	f.options.NamespaceHoldMaxSize = 16 << 10
+	f.options.NamespaceHoldMaxSize = 32 << 10 // A hold's directories count too.
 	f.start()
 	c := f.pod("web")
 	c.Print(1000)
