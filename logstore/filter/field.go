@@ -64,13 +64,48 @@ type numberField struct {
 	name  string
 	op    operator
 	bound number
+	// lastKey is the name from its last dot on, folded.
+	lastKey []byte
 }
 
-func (f numberField) matches(m *Matcher) bool {
-	return m.hasField(f.name, func(value []byte) bool {
-		parsed, isNumber := parseNumber(value)
-		return isNumber && f.op.holds(parsed.compare(f.bound))
-	})
+func newNumberField(name string, op operator, bound number) numberField {
+	lastKey := name[strings.LastIndexByte(name, '.')+1:]
+	return numberField{name: name, op: op, bound: bound, lastKey: record.AppendFolded(nil, []byte(lastKey))}
+}
+
+func (f numberField) matches(m *Matcher) bool { return f.mayMatch(m) && m.hasField(f.name, f.accepts) }
+
+func (f numberField) accepts(value []byte) bool {
+	parsed, isNumber := parseNumber(value)
+	return isNumber && f.op.holds(parsed.compare(f.bound))
+}
+
+// mayMatch looks at what follows the key in the text, which spares most lines the reading of all their fields.
+func (f numberField) mayMatch(m *Matcher) bool {
+	text := m.line.foldedText()
+	at := indexOf(text, f.lastKey)
+	if m.spend(len(text) / bytesPerStep); record.HasEscapes(text) {
+		return true
+	}
+	if at < 0 {
+		return false
+	}
+	rest := text[at+len(f.lastKey):]
+	for len(rest) > 0 && (rest[0] == '"' || rest[0] == ':' || rest[0] == '=' || rest[0] == ' ' || rest[0] == '\t') {
+		rest = rest[1:]
+	}
+	isArray, isRepeated := len(rest) > 0 && rest[0] == '[', indexOf(text[min(at+1, len(text)):], f.lastKey) >= 0
+	return isArray || isRepeated || f.accepts(rest[:numberLength(rest)])
+}
+
+// numberLength counts the characters at the start that a number may have.
+func numberLength(text []byte) int {
+	for i, c := range text {
+		if (c < '0' || c > '9') && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return i
+		}
+	}
+	return len(text)
 }
 
 type number struct {
@@ -83,13 +118,15 @@ type number struct {
 func parseNumber(text []byte) (number, bool) {
 	const exactDigits = 15
 	digits := bytes.TrimPrefix(text, []byte("-"))
-	afterWhole := bytes.TrimLeft(digits, "0123456789")
-	wholeDigits := len(digits) - len(afterWhole)
-	if wholeDigits == 0 || wholeDigits > 1 && digits[0] == '0' || len(bytes.TrimLeft(afterWhole, "0123456789.eE+-")) > 0 {
+	wholeDigits := 0
+	for wholeDigits < len(digits) && digits[wholeDigits] >= '0' && digits[wholeDigits] <= '9' {
+		wholeDigits++
+	}
+	if wholeDigits == 0 || wholeDigits > 1 && digits[0] == '0' || numberLength(digits) < len(digits) {
 		return number{}, false
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
-	if len(afterWhole) == 0 && wholeDigits > exactDigits {
+	if wholeDigits == len(digits) && wholeDigits > exactDigits {
 		return number{value: value, whole: string(digits)}, err == nil
 	}
 	return number{value: value}, err == nil

@@ -1,6 +1,9 @@
 package filter
 
 import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -64,4 +67,24 @@ func shortest(literals []literal) int {
 		}
 	}
 	return length
+}
+
+// indexOf is bytes.Index. That stops at each byte that is like the first, which for a word is every few bytes of a log.
+// This looks for the first and the last together, at eight places at a time.
+func indexOf(text, wanted []byte) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	last, from := len(wanted)-1, 0
+	for ; last > 0 && from+last+8 <= len(text); from += 8 {
+		firsts, lasts := binary.LittleEndian.Uint64(text[from:]), binary.LittleEndian.Uint64(text[from+last:])
+		differences := (firsts ^ ones*uint64(wanted[0])) | (lasts ^ ones*uint64(wanted[last]))
+		for alike := (differences - ones) &^ differences & highBits; alike != 0; alike &= alike - 1 {
+			if at := from + bits.TrailingZeros64(alike)/8; bytes.HasPrefix(text[at:], wanted) {
+				return at
+			}
+		}
+	}
+	if at := bytes.Index(text[from:], wanted); at >= 0 {
+		return from + at
+	}
+	return -1
 }

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -143,7 +142,7 @@ func (m *Matcher) mayMatch(p *pattern, line []byte) bool {
 			}
 			text, isFolded = m.folded, true
 		}
-		if bytes.Contains(text, l.text) {
+		if indexOf(text, l.text) >= 0 {
 			return true
 		}
 	}

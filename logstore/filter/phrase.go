@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"unicode"
 	"unicode/utf8"
 
@@ -44,7 +43,7 @@ func (p phrase) matches(m *Matcher) bool {
 // find returns the first place in a folded text, from that one on, or -1.
 func (p phrase) find(m *Matcher, text []byte, from int) int {
 	for from+len(p.folded) <= len(text) {
-		next := bytes.Index(text[from:], p.folded)
+		next := indexOf(text[from:], p.folded)
 		if next < 0 {
 			m.spend((len(text) - from) / bytesPerStep)
 			break

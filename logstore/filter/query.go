@@ -253,7 +253,7 @@ func (p *parser) parseField(name string, isLevel bool) (condition, error) {
 	case isLevel:
 		parsed = levelIs{op: op, level: level}
 	case isNumber && (!isQuoted || op.orders()):
-		parsed = numberField{name: name, op: op, bound: bound}
+		parsed = newNumberField(name, op, bound)
 	case op.orders():
 		return nil, p.errorAt(start, "%s needs a number, and %.40q is none", op, value)
 	default:

@@ -1,8 +1,10 @@
 package filter
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +33,7 @@ var queries = map[string][]string{
 	`user.id=42`:              {`{"user":{"id":42}}`, `{"user.id":"42"}`, `user.id=42.0`, `{"user":[{"id":1},{"id":4.2e1}]}`, "", `{"id":42}`, `{"user":{"id":421}}`, `user.id=042`},
 	`id="42"`:                 {`id=42`, "", `id=42.0`},
 	`id=1234567890123456789`:  {`{"id":1234567890123456789}`, "", `{"id":1234567890123456788}`},
-	`status>=500`:             {`status=500`, `{"status":1000}`, `{"status":"503"}`, "", `status=99`, `status=bad`, `status=Inf`, `status 500`},
+	`status>=500`:             {`status=500`, `{"Status" : [1,500]}`, `old_status=1 status=5E2`, `{"\u0073tatus":500}`, `{"status":1000}`, `{"status":"503"}`, "", `status=99`, `status=bad`, `status=Inf`, `status 500`},
 	`n<-1.5`:                  {`n=-2`, "", `n=-1.5`, `n=0`},
 	`path!=/ready`:            {`path=/ready/x`, `no field /ready`, "", `path=/ready`, `{"path":"\/ready"}`},
 	`Msg=="a b" "my key"=超时 `: {`{"msg":"A B","my key":"\u8d85\u65f6"}`, "", `{"msg":"a b c","my key":"超时"}`},
@@ -154,4 +156,19 @@ func FuzzQuery(f *testing.F) {
 			end = span.To
 		}
 	})
+}
+
+func TestIndexOfIsBytesIndex(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func(most int) (made []byte) {
+		for range random.IntN(most) {
+			made = append(made, "a`\x00\xe1"[random.IntN(4)])
+		}
+		return made
+	}
+	for range 20_000 {
+		if line, wanted := text(50), text(6); indexOf(line, wanted) != bytes.Index(line, wanted) {
+			t.Fatalf("%q in %q: got %d", wanted, line, indexOf(line, wanted))
+		}
+	}
 }

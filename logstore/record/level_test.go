@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -83,4 +84,28 @@ func TestFieldsOfJSONAndLogfmt(t *testing.T) {
 			t.Errorf("%.80q: got %q, want %q", line, got, want)
 		}
 	}
+}
+
+// FuzzFields compares the fields of a valid object with the values that encoding/json finds in it.
+func FuzzFields(f *testing.F) {
+	f.Add(`{"a":{"b":[1,[],{"c":"x\\\"y"},[null]],"d":{}}, "e" : -1.5e3 }`)
+	f.Add(`x="a\ y=1 {"a":[1,,}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		fields := Fields([]byte(line))
+		if !startsObject([]byte(line)) || !json.Valid([]byte(line)) || strings.ContainsAny(line, "\r\n") || len(line) > maxNesting*2 {
+			return
+		}
+		values := 0
+		decoder := json.NewDecoder(strings.NewReader(line))
+		decoder.UseNumber()
+		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+			_, isDelimiter := token.(json.Delim)
+			if isKey := strings.HasPrefix(strings.TrimSpace(line[decoder.InputOffset():]), ":"); !isDelimiter && !isKey {
+				values++
+			}
+		}
+		if len(fields) != values {
+			t.Errorf("%d values give %q", values, fields)
+		}
+	})
 }
