@@ -222,3 +222,21 @@ func TestAFullHistoryIsTrimmedInTimeAndNeverDroppedWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestUnsentLinesStayPastTheCountButNotPastTheTotal(t *testing.T) {
+	for _, test := range []struct {
+		files  string
+		unsent time.Duration
+		want   string
+	}{
+		{"G200@5h G100@4h G100@3h G300@2h G300@1h", time.Minute, "max_files a"},
+		{"G200@5h G100@4h G100@3h G300@2h G300@1h", 6 * time.Hour, "join bc"},
+		{"G200@5h G4000@1h", 6 * time.Hour, "max_total_size a"},
+	} {
+		run := runOf(test.files)
+		run.UnsentFrom = now.Add(-test.unsent)
+		if got := describe(PlanRun(run), now); !strings.HasPrefix(got, test.want) {
+			t.Errorf("%s, unsent for %v: %q, want %q", test.files, test.unsent, got, test.want)
+		}
+	}
+}

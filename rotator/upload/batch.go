@@ -76,17 +76,17 @@ func (b *batch) size() (size int64) {
 	return size
 }
 
-func (b *batch) isFull() bool { return b.lacksRoom(true) }
+func (b *batch) isFull() bool { return b.lacksRoom(false) }
 
-// lacksRoom keeps a quarter more for the runs that have ended, whose files are about to go.
-func (b *batch) lacksRoom(mayRun bool) bool {
+// lacksRoom keeps a quarter more for tails, so that a flood crowds out neither a quiet container nor one whose files are about to go.
+func (b *batch) lacksRoom(forTail bool) bool {
 	for _, p := range b.packs {
 		if p.writer.IsFull() {
 			return true
 		}
 	}
 	limit := b.limit
-	if !mayRun {
+	if forTail {
 		limit += limit / 4
 	}
 	return b.size() >= limit || len(b.packs) >= maxPacks
@@ -94,7 +94,7 @@ func (b *batch) lacksRoom(mayRun bool) bool {
 
 // packForNews returns the pack for a run's end, or for its pod's record.
 func (l *loop) packForNews(r *run) (*pack, error) {
-	if l.open.lacksRoom(false) {
+	if l.open.lacksRoom(true) {
 		return nil, errNoRoom
 	}
 	now := time.Now()

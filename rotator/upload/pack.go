@@ -77,13 +77,22 @@ func (l *loop) hasChanged(r *run) bool {
 	case !r.isPacked || !r.packed.Ended && !l.mayRun(r):
 		return true
 	case r.seen.Inode == 0:
-		if r.goneAt.IsZero() && r.packed.Ended && !l.hasFiles(r) {
-			r.goneAt = time.Now()
-		}
+		l.noteIfGone(r)
 		return !r.packed.Ended
 	}
 	live, _ := l.node.Logs.Peek(r.Path()) // A file that is gone differs too.
 	return live.Inode != r.seen.Inode || live.Size != r.seen.Size
+}
+
+// noteIfGone looks seldom, since the archive can have thousands of runs.
+func (l *loop) noteIfGone(r *run) {
+	now := time.Now()
+	if !r.packed.Ended || !r.goneAt.IsZero() || now.Sub(r.listedAt) < listingInterval {
+		return
+	}
+	if r.listedAt = now; !l.hasFiles(r) {
+		r.goneAt = now
+	}
 }
 
 // pack adds a run's new lines to the open batch: with tail all of them, and otherwise those of the closed files.
@@ -160,7 +169,7 @@ func (l *loop) packPieces(ctx context.Context, r *run, pieces []logdir.Piece, ta
 		// Asked before it is read, so that a closed file is read to its end.
 		written = l.isWritten(r, piece.Pin, mayRun)
 		if tail || !written {
-			if err := l.packPiece(ctx, r, piece, written, mayRun); err != nil {
+			if err := l.packPiece(ctx, r, piece, written, tail); err != nil {
 				return written, err
 			}
 		}
@@ -231,14 +240,15 @@ func (l *loop) countMissed(r *run, f files, pieces []logdir.Piece, found bool) {
 	}
 }
 
-// hasAgedOut reports whether the lines after the last packed one are past their age limit, so that nobody misses them.
+// hasAgedOut reports whether the newest rotation that went is past its age limit, so that nobody misses it.
 func (l *loop) hasAgedOut(r *run) bool {
-	age := l.maxAge(r, r.packed.Last)
-	return age > 0 && !r.packed.Last.IsZero() && time.Since(r.packed.Last) > age
+	start := time.Unix(0, max(r.missedFile, r.packed.At.File))
+	age := l.maxAge(r, start)
+	return age > 0 && time.Since(start) > age
 }
 
 // packPiece packs what is left of one rotation.
-func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, written, mayRun bool) error {
+func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, written, tail bool) error {
 	at := bucket.Place{File: piece.Start.UnixNano()}
 	if at.File == r.packed.At.File {
 		at = r.packed.At
@@ -247,7 +257,7 @@ func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, writte
 			return nil
 		}
 	}
-	if l.open.lacksRoom(mayRun) {
+	if l.open.lacksRoom(tail) {
 		return errNoRoom
 	}
 	if r.missedFile != 0 && r.packed.At.File <= r.missedFile && r.missedFile < at.File {
@@ -261,7 +271,7 @@ func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, writte
 	}
 	if err == nil {
 		defer content.Close()
-		err = l.packContent(ctx, r, at, chunker{source: ownReader{l, r, content}, written: written}, mayRun)
+		err = l.packContent(ctx, r, at, chunker{source: ownReader{l, r, content}, written: written}, tail)
 	}
 	if errors.Is(err, logdir.ErrDamaged) {
 		l.miss(r, telemetry.UnsentDamaged, 0)
@@ -275,12 +285,12 @@ func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, writte
 	return err
 }
 
-func (l *loop) packContent(ctx context.Context, r *run, at bucket.Place, chunks chunker, mayRun bool) error {
+func (l *loop) packContent(ctx context.Context, r *run, at bucket.Place, chunks chunker, tail bool) error {
 	buffer := buffers.Get().(*[bucket.MemberLength]byte)
 	defer buffers.Put(buffer)
 	chunks.buffer = buffer[:]
 	for {
-		if l.open.lacksRoom(mayRun) {
+		if l.open.lacksRoom(tail) {
 			return errNoRoom
 		}
 		records, err := chunks.next()

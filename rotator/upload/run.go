@@ -17,8 +17,9 @@ import (
 
 const (
 	// lingerTime is how long a run without files is remembered, for the last changes to its pod's record.
-	lingerTime     = time.Minute
-	noticeInterval = time.Minute
+	lingerTime      = time.Minute
+	noticeInterval  = time.Minute
+	listingInterval = 10 * time.Minute
 )
 
 // runKey names a run, or a hold's copy of one.
@@ -67,9 +68,9 @@ type run struct {
 	// retryPause is zero unless the last look has to be repeated, at retryAt.
 	retryPause time.Duration
 	retryAt    time.Time
-	// goneAt is when it was found to have no files.
-	goneAt time.Time
-	missed missedLines
+	// listedAt is when an ended run's files were last looked for, and goneAt when it was found to have none.
+	listedAt, goneAt time.Time
+	missed           missedLines
 }
 
 // missedLines are those that a pod's owner has yet to hear of.
@@ -210,7 +211,7 @@ func (l *loop) commit(r *run) {
 	r.inSealed = 0
 	hasContainer := r.container != nil && r.container.State().Phase != tracker.Gone
 	isLeft := r.goneAt.IsZero() || time.Since(r.goneAt) < lingerTime || r.packed != r.sent || r.missed.reason != ""
-	if !hasContainer && (!isLeft || !l.settings.Uploads(r.Container.Pod.Namespace) && !l.hasFiles(r)) {
+	if !hasContainer && (!isLeft || !l.settings.Uploads(r.Container.Pod.Namespace)) {
 		r.pinLive(nil)
 		l.takeDropped(r)
 		delete(l.runs, r.runKey)

@@ -85,6 +85,7 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		{"config: {" + quiet + limits + "}", configz + token + pods + node},
 		{"apiAccess: false, config: {" + quiet + limits + "}", ""},
 		{"config: {" + quiet + limits + ", nodeOverrides: [{nodeSelector: {a: b}, config: {report: {interval: 1m}}}]}", all},
+		{"config: {bucket: {url: 's3://logs'}}", all + "nodes[watch] namespaces[get] "},
 		{"kubeletAccess: verified", configz + pods + node + reports},
 		{"kubeletAccess: none", pods + node + reports},
 		{"kubeletAccess: none, config: {" + quiet + "}", pods + node},
