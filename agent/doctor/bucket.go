@@ -45,7 +45,7 @@ func checkBucket(ctx context.Context, agent config.Agent, api *nodeapi.Client) [
 
 	var findings []Finding
 	if extra := extraRights(ctx, client); len(extra) > 0 {
-		findings = append(findings, warning("The agent's key can also "+strings.Join(extra, " and ")+", so whoever takes one node has every namespace's logs",
+		findings = append(findings, warning("The agent's key can also "+strings.Join(extra, " and ")+", so whoever takes one node can do that to every namespace's logs",
 			"Give the agents a key of their own that allows only s3:PutObject"))
 	}
 	if api != nil {
