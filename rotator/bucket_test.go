@@ -17,6 +17,7 @@ import (
 	"github.com/sweepd/sweepd/internal/config/limits"
 	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logstore/bucket"
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/rotator/tracker"
 	"github.com/sweepd/sweepd/rotator/upload"
@@ -121,9 +122,13 @@ func TestTheBucket(t *testing.T) {
 		"gets all although requests fail":                               flaky,
 		"gets files that are dropped as soon as they are rotated":       droppedAtOnce,
 		"lacks what the total dropped, and that is announced":           droppedUnsent,
+		"lacks what went with the last agent, and that is counted":      lostWithTheSpool,
+		"gets all that the node has after a change of its URL":          moved,
+		"has its spools counted in the node's budget":                   spoolsInBudget,
 		"gets a pod that was deleted while no agent ran":                deletedWithoutAgent,
 		"keeps age limits and holds in packs of their own":              classes,
 		"never gets an excluded namespace":                              excluded,
+		"misses nothing when the spools are packed again":               repacked,
 		"gets what follows damage":                                      damage,
 		"gets a record that is longer than a member":                    longRecord,
 		"shares its compression with the node's files":                  compressedOnce,
@@ -277,6 +282,82 @@ func droppedUnsent(u *uploading) {
 	}
 }
 
+func lostWithTheSpool(u *uploading) {
+	u.server.Inject(s3.Down)
+	deleted, kept := u.pod("deleted"), u.pod("kept")
+	deleted.Print(1000)
+	last := kept.Print(1000)
+	log, err := os.Stat(deleted.Path)
+	program.Must(u, err)
+	u.start()
+	u.await(func() error { // A kill would leave the file as it is now.
+		saved, err := os.ReadFile(u.options.ArchiveDir + "/bucket-progress-v1.json")
+		if err == nil && bytes.Count(saved, []byte(`"unsent"`)) != 2 {
+			return fmt.Errorf("not both are noted as unsent: %s", saved)
+		}
+		return err
+	})
+	u.runtime.DeletePod(deleted)
+	u.stop()
+
+	u.server.Inject(s3.Healthy)
+	u.start()
+	u.awaitNotice("deleted", "LogsNotUploaded", "the log was removed first")
+	u.awaitWhole("kept", last)
+	u.awaitFlushes()
+	u.wantMetric(float64(log.Size()), missedMetric)
+}
+
+func moved(u *uploading) {
+	moveTo := func(prefix string) {
+		u.options.Bucket.URL, u.root = u.server.Settings(prefix).URL, prefix+"/v1/cluster-1/"
+	}
+	u.start()
+	c := u.pod("web")
+	last := c.Print(100)
+	u.awaitWhole("web", last)
+
+	moveTo("moved-while-running")
+	u.reconfigure()
+	u.awaitWhole("web", last)
+
+	u.stop()
+	moveTo("moved-while-stopped")
+	u.start()
+	u.awaitWhole("web", last)
+	u.wantMetric(0, missedMetric)
+}
+
+func spoolsInBudget(u *uploading) {
+	u.options.MaxFiles = 10
+	u.server.Inject(s3.Down)
+	u.start()
+	c := u.pod("web")
+	u.fill(c, 4)
+	u.awaitShape(c, "L G G G G")
+	u.awaitMetric(1, errorsMetric, `operation="put"`)
+	spooled := u.rotator.uploader.Spooled()
+	if spooled == 0 {
+		u.Skip("the disk is so full that packs wait in memory")
+	}
+	var files int64
+	paths, _ := filepath.Glob(c.Path + "*")
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		program.Must(u, err)
+		files += logdir.InBlocks(info.Size())
+	}
+	u.options.NodeMaxSize = files + spooled/2
+	u.reconfigure()
+	u.awaitMetric(1, "sweepd_dropped_bytes_total")
+
+	u.server.Inject(s3.Healthy)
+	u.awaitFlushes()
+	if left := u.rotator.uploader.Spooled(); left != 0 {
+		u.Errorf("%d bytes still count as spooled", left)
+	}
+}
+
 func deletedWithoutAgent(u *uploading) {
 	u.options.ArchiveTTL = time.Hour
 	u.start()
@@ -340,6 +421,21 @@ func excluded(u *uploading) {
 			u.Errorf("%s has %+v", pack.Key, pack.Footer.Pods)
 		}
 	}
+}
+
+// repacked has the spools discarded, with lines of a container that has yet to send any.
+func repacked(u *uploading) {
+	u.server.Inject(s3.Down)
+	last := u.pod("web").Print(100)
+	u.runtime.Run(embedded.Spec{Pod: "later", Namespace: "later"}).Print(100)
+	u.start()
+	u.awaitMetric(2, errorsMetric, `operation="put"`)
+	u.options.Bucket.ExcludeNamespaces = []string{"later"}
+	u.reconfigure()
+	u.awaitMetric(u.metric(errorsMetric)+1, errorsMetric)
+	u.server.Inject(s3.Healthy)
+	u.awaitWhole("web", last)
+	u.wantMetric(0, missedMetric)
 }
 
 func damage(u *uploading) {

@@ -398,3 +398,18 @@ tests:
               description: "The bucket lacks lines from a: dropped."
               runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketmisseslogs
       - {alertname: SweepdBucketMissesLogs, eval_time: 30m}
+  - name: SweepdBucketMissesLogs, counted before the first scrape
+    interval: 1m
+    input_series:
+      - series: sweepd_bucket_missed_bytes_total{node="a", reason="log_removed"}
+        values: _x5 4096x30
+    alert_rule_test:
+      - alertname: SweepdBucketMissesLogs
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, reason: log_removed}
+            exp_annotations:
+              summary: Logs were gone before they could be uploaded.
+              description: "The bucket lacks lines from a: log_removed."
+              runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketmisseslogs
+      - {alertname: SweepdBucketMissesLogs, eval_time: 30m}

@@ -55,7 +55,7 @@ func (e *enforcement) holdNodeMaxSize() {
 	e.note(err)
 	excess := func() int64 {
 		archived, _ := e.pruner.ArchiveBytes()
-		return present + archived - limit
+		return present + archived + e.node.Queues.Upload.Spooled() - limit
 	}
 	if excess() <= 0 {
 		return

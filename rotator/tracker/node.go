@@ -48,6 +48,7 @@ type Queues struct {
 type Uploader interface {
 	Wake(*Container)
 	Held(logdir.Container)
+	Spooled() int64
 	Dropping(logdir.RunID, *logdir.Dir, logdir.File)
 	Deflated(c *Container, dir *logdir.Dir, file logdir.File, level int) []logdir.Deflated
 }

@@ -34,7 +34,8 @@ type batch struct {
 	packs map[class]*pack
 	limit int64
 
-	sealedAt time.Time
+	// notedAt is when the progress file was last told what is unsent.
+	sealedAt, notedAt time.Time
 	// complete is true if it has all that was written by sealedAt.
 	complete bool
 	// sent gives the result of sending, and cancel ends that. sent is nil unless it is under way.
@@ -115,9 +116,8 @@ func (l *loop) packFor(r *run, first time.Time) (*pack, error) {
 	}
 	p := l.open.packs[c]
 	if p == nil {
-		inMemory := l.open.limit <= smallestSpool
-		lines, linesErr := newSpool(l.node.Logs, inMemory)
-		filters, filtersErr := newSpool(l.node.Logs, inMemory)
+		lines, linesErr := l.newSpool()
+		filters, filtersErr := l.newSpool()
 		if err := errors.Join(linesErr, filtersErr); err != nil {
 			lines.close()
 			filters.close()
@@ -164,7 +164,7 @@ func (l *loop) add(r *run, at bucket.Place, records []byte) error {
 		l.deflated.add(r.Container.Dir(), level(l.settings), p.lines, member, records)
 	}
 	r.packed.After, r.packed.Gap, r.packed.Last = member.End(), false, member.Last
-	r.inOpen += member.Length
+	r.inOpen = sum(r.inOpen, sizes{at.File: member.Length})
 	r.recordChanged = false
 	return nil
 }
@@ -195,9 +195,9 @@ func (l *loop) seal(now time.Time, complete bool) error {
 		p.filters.close()
 	}
 	l.sealed, l.open = l.open, l.newBatch()
-	l.sealed.sealedAt, l.sealed.complete = now, complete
+	l.sealed.sealedAt, l.sealed.notedAt, l.sealed.complete = now, now, complete
 	for _, r := range l.runs {
-		r.sealed, r.inSealed, r.inOpen = r.packed, r.inOpen, 0
+		r.sealed, r.inSealed, r.inOpen = r.packed, r.inOpen, nil
 	}
 	return nil
 }
@@ -230,8 +230,7 @@ func (l *loop) discardOpen() {
 	l.closeBatch(l.open)
 	l.open = l.newBatch()
 	for _, r := range l.runs {
-		r.rewind(r.sealed, r.inOpen)
-		r.inOpen = 0
+		r.rewind()
 	}
 }
 
@@ -246,7 +245,7 @@ func (l *loop) discardAll() {
 		l.sealed = nil
 	}
 	for _, r := range l.runs {
-		r.sealed, r.inOpen, r.inSealed = r.sent, r.inOpen+r.inSealed, 0
+		r.sealed, r.inOpen, r.inSealed = r.sent, sum(r.inOpen, r.inSealed), nil
 	}
 	l.discardOpen()
 }

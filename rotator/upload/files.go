@@ -178,18 +178,18 @@ func (u *Uploader) Dropping(id logdir.RunID, dir *logdir.Dir, file logdir.File) 
 	}
 	defer pin.Release()
 	pieces, _ := rotationsOf(pin) // They are only for counting.
-	sizes := map[int64]int64{}
+	dropped := sizes{}
 	for _, piece := range pieces {
-		sizes[piece.Start.UnixNano()], _ = piece.PlainSize()
+		dropped[piece.Start.UnixNano()], _ = piece.PlainSize()
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	maps.Copy(sizes, u.dropped[id])
-	u.dropped[id] = sizes
+	maps.Copy(dropped, u.dropped[id])
+	u.dropped[id] = dropped
 }
 
-// takeDropped returns what Dropping has noted of a run: the sizes of rotations by their Place.File.
-func (u *Uploader) takeDropped(r *run) map[int64]int64 {
+// takeDropped returns what Dropping has noted of a run.
+func (u *Uploader) takeDropped(r *run) sizes {
 	if r.isHold() {
 		return nil
 	}

@@ -47,6 +47,7 @@ func (l *loop) packAll(ctx context.Context, r *run) (complete bool) {
 	if !l.settings.Uploads(r.Container.Pod.Namespace) {
 		r.pinLive(nil)
 		l.takeDropped(r)
+		clear(r.unpacked)
 		return true
 	}
 	if l.awaitsContainer(r) {
@@ -205,7 +206,7 @@ func (l *loop) countMissed(r *run, f files, pieces []logdir.Piece, found bool) {
 			gone[file] = size
 		}
 	}
-	r.unpacked = map[int64]int64{}
+	r.unpacked = sizes{}
 	for _, piece := range pieces {
 		file := piece.Start.UnixNano()
 		size, _ := piece.PlainSize() // It is only for counting.

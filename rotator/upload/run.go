@@ -44,6 +44,22 @@ type position struct {
 	Ended bool      `json:"ended,omitempty"`
 }
 
+// sizes are bytes of a run's rotations, by their Place.File.
+type sizes map[int64]int64
+
+// sum leaves out the rotations that have no bytes.
+func sum(parts ...sizes) sizes {
+	all := sizes{}
+	for _, part := range parts {
+		for file, size := range part {
+			if size > 0 {
+				all[file] += size
+			}
+		}
+	}
+	return all
+}
+
 // run is what the loop knows of one runKey.
 type run struct {
 	runKey
@@ -53,9 +69,9 @@ type run struct {
 
 	// packed is in the open batch, sealed in the one being sent, and sent in the bucket. The bytes lie between them.
 	packed, sealed, sent position
-	inOpen, inSealed     int64
-	// unpacked has the bytes that each rotation had left at the last look, by its Place.File.
-	unpacked map[int64]int64
+	inOpen, inSealed     sizes
+	// unpacked is what each rotation had left at the last look.
+	unpacked sizes
 	// missedFile is the newest rotation that went with bytes left.
 	missedFile int64
 
@@ -84,7 +100,7 @@ type missedLines struct {
 
 func (l *loop) runOf(key runKey) *run {
 	if l.runs[key] == nil {
-		l.runs[key] = &run{runKey: key, unpacked: map[int64]int64{}}
+		l.runs[key] = &run{runKey: key, unpacked: sizes{}}
 	}
 	return l.runs[key]
 }
@@ -208,7 +224,7 @@ func (l *loop) commit(r *run) {
 			}
 		}
 	}
-	r.inSealed = 0
+	r.inSealed = nil
 	hasContainer := r.container != nil && r.container.State().Phase != tracker.Gone
 	isLeft := r.goneAt.IsZero() || time.Since(r.goneAt) < lingerTime || r.packed != r.sent || r.missed.reason != ""
 	if !hasContainer && (!isLeft || !l.settings.Uploads(r.Container.Pod.Namespace)) {
@@ -219,19 +235,21 @@ func (l *loop) commit(r *run) {
 	}
 }
 
-// rewind takes back what a discarded batch had of the run.
-func (r *run) rewind(to position, bytes int64) {
-	if r.packed != to {
-		r.packed, r.isPacked = to, false
-	}
-	if bytes > 0 {
-		r.unpacked[to.At.File] += bytes // They count as missed if the files are gone by now.
+// rewind takes back what the open batch had of the run. That counts as missed if its files are gone by now.
+func (r *run) rewind() {
+	if r.packed != r.sealed || len(r.inOpen) > 0 {
+		r.packed, r.isPacked = r.sealed, false
+		r.unpacked, r.inOpen = sum(r.unpacked, r.inOpen), nil
 	}
 }
+
+// unsent returns what the run is known to have beyond the bucket.
+func (r *run) unsent() sizes { return sum(r.unpacked, r.inOpen, r.inSealed) }
 
 // miss counts lines that will never be sent. bytes is zero if their size is not known.
 func (l *loop) miss(r *run, reason telemetry.UnsentReason, bytes int64) {
 	l.node.Report.Unsent(reason, bytes)
+	l.unsaved = true // Or else the next agent would count them again.
 	if r.missed.reason == "" {
 		r.missed.after = r.packed.Last
 	}

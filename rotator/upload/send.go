@@ -73,7 +73,7 @@ func (s *sender) send(ctx context.Context, c class, p *pack) error {
 		}
 		s.node.Report.BucketFailed(telemetry.BucketPut, err)
 		s.disconnect() // The next client reads the CA and asks for credentials anew.
-		if time.Since(now) >= bucket.PutTimeout && p.writer.Size() > 2*smallestSpool {
+		if isTooSlow(p.writer.Size(), time.Since(now), time.Since(time.Unix(0, p.lines.readAt.Load()))) {
 			return errTooSlow
 		}
 		select {
@@ -84,6 +84,11 @@ func (s *sender) send(ctx context.Context, c class, p *pack) error {
 		case <-time.After(min(backoff.Step(), s.node.Settings.Load().Bucket.FlushInterval.Std())):
 		}
 	}
+}
+
+// isTooSlow is false for an upload that stood still. Smaller packs would not help, and the spools may have lines that the node has not.
+func isTooSlow(size int64, took, stoodStill time.Duration) bool {
+	return size > 2*smallestSpool && took >= bucket.PutTimeout && stoodStill < bucket.PutTimeout/4
 }
 
 func (s *sender) put(ctx context.Context, key bucket.PackKey, p *pack) error {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,27 +26,37 @@ type spoolError struct{ error }
 type spool struct {
 	file          *os.File
 	written, read int64
+	// onDisk counts the bytes of all spools on the logs' filesystem. It is nil for one in memory, or closed.
+	onDisk *atomic.Int64
+	// readAt is when it was last read, in Unix nanoseconds.
+	readAt atomic.Int64
 }
 
-func newSpool(logs logdir.Root, inMemory bool) (*spool, error) {
-	if inMemory {
+// Spooled returns the bytes of the packs that wait on the logs' filesystem. No listing shows them.
+func (u *Uploader) Spooled() int64 { return u.spooled.Load() }
+
+func (l *loop) newSpool() (*spool, error) {
+	if l.open.limit <= smallestSpool {
 		fd, err := unix.MemfdCreate("pack", unix.MFD_CLOEXEC)
 		if err != nil {
 			return nil, os.NewSyscallError("memfd_create", err)
 		}
 		return &spool{file: os.NewFile(uintptr(fd), "a pack in memory")}, nil
 	}
-	file, err := os.OpenFile(logs.Path, unix.O_TMPFILE|os.O_RDWR, 0o600)
+	file, err := os.OpenFile(l.node.Logs.Path, unix.O_TMPFILE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return &spool{file: file}, nil
+	return &spool{file: file, onDisk: &l.spooled}, nil
 }
 
 func (s *spool) Write(p []byte) (int, error) {
 	n, err := s.file.Write(p)
 	s.dropCache(s.written, n)
 	s.written += int64(n)
+	if s.onDisk != nil {
+		s.onDisk.Add(int64(n))
+	}
 	return n, err
 }
 
@@ -57,6 +69,7 @@ func (s *spool) Read(p []byte) (int, error) {
 func (s *spool) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := s.file.ReadAt(p, offset)
 	s.dropCache(offset, n)
+	s.readAt.Store(time.Now().UnixNano())
 	return n, err
 }
 
@@ -73,8 +86,13 @@ func (s *spool) dropCache(offset int64, n int) {
 
 // close may be called twice, and on nil.
 func (s *spool) close() {
-	if s != nil {
-		_ = s.file.Close() // Nothing in it is wanted any more.
+	if s == nil {
+		return
+	}
+	_ = s.file.Close() // Nothing in it is wanted any more.
+	if s.onDisk != nil {
+		s.onDisk.Add(-s.written)
+		s.onDisk = nil
 	}
 }
 

@@ -52,11 +52,12 @@ type Uploader struct {
 	// completeAt is the time up to which all lines are in the bucket, or nil while that is off.
 	completeAt atomic.Pointer[time.Time]
 	deflated   deflatedMembers
+	spooled    atomic.Int64
 
 	mu   sync.Mutex
 	news news
 	// dropped has what Dropping has noted.
-	dropped map[logdir.RunID]map[int64]int64
+	dropped map[logdir.RunID]sizes
 }
 
 // news is what has happened since the loop last looked.
@@ -74,7 +75,7 @@ func noNews() news {
 // New returns an Uploader. The caller must call Run.
 func New(node *tracker.Node, containers *tracker.Tracker, readers *readers.Readers, cluster Cluster) *Uploader {
 	u := &Uploader{node: node, tracker: containers, readers: readers, cluster: cluster, wake: make(chan struct{}, 1), news: noNews()}
-	u.dropped = map[logdir.RunID]map[int64]int64{}
+	u.dropped = map[logdir.RunID]sizes{}
 	node.Queues.Upload = u
 	return u
 }
@@ -168,8 +169,7 @@ func newLoop(u *Uploader) *loop {
 	l.sender = sender{node: u.node, cluster: u.cluster, hurry: make(chan struct{}, 1)}
 	l.open = l.newBatch()
 	l.flushAt, l.scanAt = now.Add(l.interval(now)), now.Add(min(scanDelay, 2*l.interval(now)))
-	l.onSince = l.loadProgress(now)
-	u.completeAt.Store(new(l.onSince))
+	l.loadProgress(now)
 	l.saveProgress()
 	for _, c := range u.node.Index.All() {
 		u.Wake(c)
@@ -190,11 +190,11 @@ func (l *loop) run(ctx context.Context) {
 			l.flush(ctx, work)
 		}
 		var sent <-chan error
-		timer.Reset(time.Until(l.flushAt))
+		wakeAt := l.flushAt
 		if l.sealed != nil {
-			sent = l.sealed.sent
-			timer.Stop()
+			sent, wakeAt = l.sealed.sent, l.noteUnsentIfDue()
 		}
+		timer.Reset(time.Until(wakeAt))
 		select {
 		case <-ctx.Done():
 		case <-l.wake:
@@ -259,11 +259,15 @@ func (l *loop) takeInSettings() {
 	if next == l.settings {
 		return
 	}
+	moved := next.HasBucket() && destinationOf(next.Bucket) != destinationOf(l.settings.Bucket)
 	l.settings = next
+	if moved {
+		l.startOver(time.Now())
+	}
 	l.flushBy(l.flushedAt.Add(l.interval(time.Now())))
 	l.scanAt = time.Now().Add(min(scanDelay, l.interval(time.Now()))) // A namespace may no longer be excluded.
 	for key, r := range l.runs {
-		if !next.Uploads(key.Container.Pod.Namespace) && r.inOpen+r.inSealed > 0 {
+		if !next.Uploads(key.Container.Pod.Namespace) && len(r.inOpen)+len(r.inSealed) > 0 {
 			l.discardAll()
 		}
 	}
@@ -348,6 +352,9 @@ func (l *loop) close() {
 	l.discardAll()
 	for _, r := range l.runs {
 		r.pinLive(nil)
+	}
+	if l.settings.HasBucket() {
+		l.noteUnsent()
 	}
 	l.sender.disconnect()
 	l.completeAt.Store(nil)

@@ -168,7 +168,11 @@ groups:
           description: "{{ $value }} nodes have lines that would be lost with them."
           runbook_url: https://github.com/sweepd/sweepd/blob/HEAD/docs/monitoring.md#sweepdbucketlagging
       - alert: SweepdBucketMissesLogs
-        expr: sum by (node, reason) (increase(sweepd_bucket_missed_bytes_total[15m])) > 0
+        # An agent counts what its predecessor lost before it is first scraped, so a new series counts whole.
+        expr: |
+          sum by (node, reason) (
+            (sweepd_bucket_missed_bytes_total unless sweepd_bucket_missed_bytes_total offset 15m)
+            or increase(sweepd_bucket_missed_bytes_total[15m])) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
