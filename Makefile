@@ -20,7 +20,7 @@ E2E_OTHERS = $(filter-out $(E2E_ALONE) $(E2E_LONGEST),$(wildcard ./test/e2e/*)) 
 GO_TEST := go test -vet=off
 
 .DEFAULT_GOAL := help
-.PHONY: modules help build test e2e lint demo bench soak kill-storm clean
+.PHONY: modules help build test e2e lint lint-page demo demo-ui screenshot bench soak kill-storm clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,13 +43,23 @@ e2e: modules ## Run the end-to-end tests on a real kubelet, containerd and API s
 	CONTAINERD=2.4 $(GO_TEST) -tags e2e -count 1 -timeout 30m -run '$(E2E_ESSENTIALS)' ./test/e2e/rotation
 	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 4 $(E2E_LONGEST) $(E2E_OTHERS)
 
-lint: ## Run go vet, golangci-lint and shellcheck
+lint: lint-page ## Run go vet, golangci-lint and shellcheck, and check the page
 	go vet -tags e2e ./...
 	golangci-lint run
 	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.yaml' | xargs shellcheck
 
+lint-page: ## Check the page's JavaScript with tsc and Biome
+	tsc --project logapi/web
+	cd logapi/web && biome check --error-on-warnings
+
 demo: ## Watch the limit hold, a paused reader miss nothing, and a deleted pod's logs come back; needs only Go
 	go run ./bench/demo
+
+demo-ui: ## Open the page of `kubectl sweepd ui` on sample workloads; needs only Go
+	go run ./bench/demoui
+
+screenshot: ## Take docs/ui.png of that demo (needs Chromium)
+	go run ./bench/demoui -screenshot docs/ui.png
 
 bench: modules ## Measure sweepd beside its peers on the test cluster (needs root); BENCH=NAME picks one
 	test/s3/install

@@ -43,7 +43,7 @@ func (n *Node) Status(ctx context.Context, settings config.Agent) (*Status, erro
 	inventory := lognode.Inventory{
 		Logs: logs, Archive: archive.At(settings.Archive.Dir), Budget: int64(settings.NodeLogMaxSize), Storage: runtime.Storage,
 		Policy:  func(namespace string) limits.Policy { return resolved.For(namespace).Policy() },
-		Watched: askAgent(settings.PodLogsDir),
+		Watched: AskAgent(settings.PodLogsDir),
 	}
 	inventory.Known, status.RuntimeError = askRuntime(ctx, runtime)
 	status.Overview, err = inventory.Take(ctx)

@@ -47,8 +47,8 @@ func (s *service) serveStatus(ctx context.Context) {
 	}, 10*time.Second)
 }
 
-// askAgent returns nil if no agent answers.
-func askAgent(logsDir string) map[logdir.Container]lognode.Watched {
+// AskAgent returns what the agent of that podLogsDir says of its containers, or nil if none answers.
+func AskAgent(logsDir string) map[logdir.Container]lognode.Watched {
 	connection, err := net.DialUnix("unix", nil, statusAddress(logsDir))
 	if err != nil {
 		return nil

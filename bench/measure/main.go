@@ -39,6 +39,7 @@ var benchmarks = []benchmark{
 	{name: "read", run: benchRead},
 	{name: "logs", run: benchLogs, prepare: func(t program.T) { stern(t) }},
 	{name: "logapi", run: benchLogAPI},
+	{name: "ui", run: benchUI},
 	{name: "node", run: benchNode},
 	{name: "scale", run: benchScale},
 	{name: "budget", run: benchBudget},

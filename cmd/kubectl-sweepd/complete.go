@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sweepd/sweepd/cmd/internal/logs"
 	"github.com/sweepd/sweepd/internal/clip"
@@ -75,11 +74,6 @@ func (c *cluster) completeNamespaces(command *cobra.Command, _ []string, typed s
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
-	var names []string
-	if list, err := api.Core.Namespaces().List(ctx, metav1.ListOptions{}); err == nil {
-		for _, namespace := range list.Items {
-			names = append(names, namespace.Name)
-		}
-	}
+	names, _ := namespaceNames(ctx, api)
 	return offer(names, typed)
 }

@@ -32,13 +32,14 @@ func newCommand() *cobra.Command {
   kubectl sweepd logs deploy/web --since 1h --grep timeout
   kubectl sweepd logs -l app=web -f
   kubectl sweepd search 'timeout level>=warn'
+  kubectl sweepd ui
   kubectl sweepd pods
   kubectl sweepd top`,
 	}
 	cluster := addClusterFlags(root)
 	version := cli.VersionCommand()
 	version.Example = "  kubectl sweepd version"
-	root.AddCommand(logsCommand(cluster), searchCommand(cluster), podsCommand(cluster), topCommand(cluster), doctorCommand(cluster), version)
+	root.AddCommand(logsCommand(cluster), searchCommand(cluster), uiCommand(cluster), podsCommand(cluster), topCommand(cluster), doctorCommand(cluster), version)
 	root.AddCommand(plan.Command(root.DisplayName(), cluster.planFlags), plan.WhyCommand(root.DisplayName(), cluster.planFlags))
 	return root
 }

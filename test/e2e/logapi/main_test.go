@@ -38,6 +38,7 @@ func TestPlugin(t *testing.T) {
 
 	first := newTenant(t, "first")
 	first.fails(1, "log API is off in this cluster; an administrator can turn it on with the chart's value logAPI.enabled=true", "pods")
+	t.Run("the page without the log API", first.testPageWithoutLogAPI)
 	chart.Install(t, "logAPI: {enabled: true, replicas: 1}")
 	awaitNodes(t)
 	first.fails(1, "the archive is off, so the logs of deleted pods are not kept; an administrator can turn it on", "logs job/nightly")
@@ -61,6 +62,7 @@ func TestPlugin(t *testing.T) {
 			"a withdrawn right":      testWithdrawnRight,
 			"direct calls":           testDirectCalls,
 			"disks":                  testDisks,
+			"the page":               testPage,
 			"doctor":                 testDoctor,
 		} {
 			tests.Go(func() { t.Run(name, test) })
