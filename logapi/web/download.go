@@ -73,7 +73,10 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	out := bufio.NewWriterSize(w, 64<<10)
 	take := func(line wholeLine) { d.format.line(out, line) }
 	note := func(message string) { d.format.note(out, message) }
-	if err := readLines(r.Context(), s.options.Source, d.query, take, note); err != nil {
+	err := readLines(r.Context(), s.options.Source, d.query, take, note)
+	if _, notFound := errors.AsType[merge.NotFoundError](err); notFound {
+		note(err.Error())
+	} else if err != nil {
 		panic(http.ErrAbortHandler) // The browser then shows the download as failed.
 	}
 	_ = out.Flush()

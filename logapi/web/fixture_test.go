@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/test/program"
 	"github.com/sweepd/sweepd/test/sample"
 )
@@ -18,14 +19,17 @@ type visitor struct {
 	origin, launchToken, token string
 }
 
-func arrive(t *testing.T, node *sample.Node) visitor {
-	address, _ := node.Serve(t, node, "default")
+func arrive(t *testing.T, node *sample.Node) visitor { return arriveAt(t, node, node) }
+func logIn(t *testing.T, node *sample.Node) visitor  { return logInTo(t, node, node) }
+
+func arriveAt(t *testing.T, node *sample.Node, source logapi.Source) visitor {
+	address, _ := node.Serve(t, source, "default")
 	origin, launchToken, _ := strings.Cut(address, "/#token=")
 	return visitor{T: t, origin: origin, launchToken: launchToken}
 }
 
-func logIn(t *testing.T, node *sample.Node) visitor {
-	v := arrive(t, node)
+func logInTo(t *testing.T, node *sample.Node, source logapi.Source) visitor {
+	v := arriveAt(t, node, source)
 	v.token = v.launchToken
 	v.token = decode[struct{ Token string }](v, http.MethodPost, "/api/login").Token
 	return v

@@ -99,7 +99,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		secretPath + "&since=noon":                                            `since: "noon" is not a time`,
 		secretPath + "&since=2026-01-02T00:00:00Z&until=2026-01-01T00:00:00Z": "ends before it starts",
 		"/api/lines?ns=default&limit=1000000&span=0":                          "limit must be a number from 1 to 5000",
-		"/api/counts?ns=default&until=2026-01-01T00:00:00Z&step=1":            "too many steps",
+		"/api/counts?ns=default&until=2026-01-01T00:00:00Z&step=1&start=0":    "too many steps",
 		"/api/tail?ns=default&selector=a%3D%3D%3Db":                           "the selector",
 	} {
 		if got := v.send(http.MethodGet, path, ""); got.status != http.StatusBadRequest || !strings.Contains(got.body, message) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"math"
 	"net/url"
-	"slices"
 	"time"
 
-	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 	"github.com/sweepd/sweepd/logstore/filter"
 )
@@ -62,7 +60,7 @@ func (s *Server) lines(ctx context.Context, values url.Values) (page, error) {
 
 // pager reads one page. Nodes read only forward, so it asks for ever longer windows of time until it has enough lines.
 type pager struct {
-	source   logapi.Source
+	source   foundPods
 	query    merge.Query
 	from     key
 	backward bool
@@ -127,52 +125,34 @@ var errEnough = errors.New("the page is full")
 
 // read returns the lines of a window that are nearest to the page's key.
 func (p *pager) read(ctx context.Context, window filter.Filter, limit int) (*nearest, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	query := p.query
 	query.Filter = window
 	found := &nearest{from: p.from, backward: p.backward, limit: limit, seen: map[*merge.Origin]int{}}
+	for _, source := range p.source.rounds(query) {
+		if err := p.readRound(ctx, source, query, found); err != nil {
+			return nil, err
+		}
+		found.trim()
+	}
+	return found, nil
+}
+
+func (p *pager) readRound(ctx context.Context, source foundPods, query merge.Query, found *nearest) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	take := func(line wholeLine) {
-		if ctx.Err() != nil || !window.Contains(line.time) {
+		if ctx.Err() != nil || !query.Filter.Contains(line.time) {
 			return
 		}
 		if found.add(line); found.isPast(line.time) {
 			stop(errEnough)
 		}
 	}
-	err := readLines(ctx, p.source, query, take, p.notes.add)
+	err := readLines(ctx, source, query, take, p.notes.add)
 	if errors.Is(context.Cause(ctx), errEnough) {
-		err = nil
+		return nil
 	}
-	found.trim()
-	return found, err
-}
-
-// foundPods is a source that repeats its first answer to Find, so that a page's windows cost one search of the nodes.
-type foundPods struct {
-	logapi.Source
-	found logapi.Found
-}
-
-func findOnce(ctx context.Context, source logapi.Source, query merge.Query) (foundPods, error) {
-	found, err := source.Find(ctx, query.Selection)
-	return foundPods{Source: source, found: found}, err
-}
-
-func (f foundPods) Find(context.Context, logapi.Selection) (logapi.Found, error) {
-	return logapi.Found{Pods: slices.Clone(f.found.Pods), Summary: f.found.Summary}, nil
-}
-
-// extent is zero if the pods have no lines.
-func (f foundPods) extent() (oldest, newest time.Time) {
-	for _, pod := range f.found.Pods {
-		for _, container := range pod.Containers {
-			for _, run := range container.Runs {
-				oldest, newest = earlier(oldest, run.Oldest), later(newest, run.Newest)
-			}
-		}
-	}
-	return oldest, newest
+	return err
 }
 
 // earlier passes over a zero time.

@@ -1,16 +1,21 @@
 package web_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/test/sample"
 )
 
@@ -93,6 +98,67 @@ func TestPagesMissAndRepeatNoLine(t *testing.T) {
 		if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
 			t.Errorf("%s: missing (-) or repeated (+):\n%s", query, diff)
 		}
+	}
+}
+
+// crowded refuses streams as a node does. The real one first waits for seconds.
+type crowded struct {
+	*sample.Node
+	quota *logapi.Quota
+}
+
+type stream struct {
+	io.Reader
+	release func()
+}
+
+func (s stream) Close() error {
+	s.release()
+	return nil
+}
+
+func (c crowded) Read(ctx context.Context, request logapi.Request) (io.ReadCloser, error) {
+	release, ok := c.quota.Acquire(ctx, logapi.Caller{}, 0)
+	if !ok {
+		return nil, logapi.Errorf(http.StatusTooManyRequests, "too many streams")
+	}
+	body, err := c.Node.Read(ctx, request)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return stream{Reader: body, release: sync.OnceFunc(func() { _ = body.Close(); release() })}, nil
+}
+
+func TestANamespaceMayHaveMoreContainersThanANodeServesAtOnce(t *testing.T) {
+	const pods, linesOfEach = 30, 4
+	node, start := sample.NewNode(t), time.Now().Add(-time.Minute)
+	want := make([]string, pods*linesOfEach)
+	for pod := range pods {
+		var history []sample.Line
+		for i := pod; i < len(want); i += pods {
+			want[i] = fmt.Sprint("line ", i)
+			history = append(history, sample.Line{Time: start.Add(time.Duration(i) * 100 * time.Millisecond), Text: want[i]})
+		}
+		node.Run(sample.Pod{Namespace: "default", Name: fmt.Sprint("pod-", pod), History: history})
+	}
+	v := logInTo(t, node, crowded{Node: node, quota: logapi.NewQuota(12)})
+	for _, direction := range []string{"before", "after"} {
+		var got []string
+		for _, line := range v.walk(direction, "limit=50&span=0") {
+			got = append(got, line.text())
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", direction, diff)
+		}
+	}
+	counts := decode[struct{ Buckets []map[string]int }](v, http.MethodGet, "/api/counts?ns=default&start=0&step=315360000000&until=2200-01-01T00:00:00Z")
+	total := 0
+	for _, bucket := range counts.Buckets {
+		total += bucket["other"]
+	}
+	if total != len(want) {
+		t.Errorf("the histogram has %d lines of %d", total, len(want))
 	}
 }
 

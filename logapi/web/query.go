@@ -83,11 +83,14 @@ func (n *notes) add(message string) {
 	}
 }
 
-// absorb makes a note of the error that there are no such pods, and returns any other.
+// absorb makes a note of the error that there are no such pods. It returns any other with the notes, which may have its cause.
 func (n *notes) absorb(err error) error {
 	if _, notFound := errors.AsType[merge.NotFoundError](err); notFound {
 		n.add(err.Error())
 		return nil
+	}
+	if err != nil && len(*n) > 0 {
+		return fmt.Errorf("%w\n%s", err, strings.Join(*n, "\n"))
 	}
 	return err
 }

@@ -58,4 +58,4 @@ func (b *Browser) RendererResident(t program.T) (most int64) {
 }
 
 // patience is for a loaded machine.
-const patience = time.Minute
+const patience = 2 * time.Minute

@@ -108,26 +108,50 @@ func (tab *Tab) Await(selector, text string) {
 
 type box struct{ X, Y, Width, Height float64 }
 
+// findLast is JavaScript for the last element of the selector that is shown and has the text.
+const findLast = `[...document.querySelectorAll(selector)].findLast(e => e.checkVisibility() && e.textContent.includes(text))`
+
 // boxOf returns the part in sight of the last element of the selector that has the text.
 func (tab *Tab) boxOf(selector, text string) box {
 	tab.t.Helper()
-	tab.Await(selector, text)
-	return Eval[box](tab, `async (selector, text) => {
-		const find = () => [...document.querySelectorAll(selector)].findLast(e => e.checkVisibility() && e.textContent.includes(text));
-		find().scrollIntoView({block: "nearest"});
-		await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
-		const {left, top, right, bottom} = find().getBoundingClientRect();
-		const x = Math.max(left, 0);
-		return {x, y: top, width: Math.min(right, innerWidth) - x, height: bottom - top};
-	}`, selector, text)
+	var found *box
+	for found == nil { // The page may replace the element meanwhile.
+		tab.Await(selector, text)
+		found = Eval[*box](tab, `async (selector, text) => {
+			`+findLast+`?.scrollIntoView({block: "nearest"});
+			await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+			const box = `+findLast+`?.getBoundingClientRect();
+			const x = Math.max(box?.left, 0);
+			return box ? {x, y: box.top, width: Math.min(box.right, innerWidth) - x, height: box.height} : null;
+		}`, selector, text)
+	}
+	return *found
 }
 
 // Click clicks with the mouse on the last element of the selector that has the text.
+// If the page moves just then, the click is kept from whatever else it hit, and repeated.
 func (tab *Tab) Click(selector, text string) {
 	tab.t.Helper()
-	at := tab.boxOf(selector, text)
-	program.Must(tab.t, tab.page.Mouse.MoveTo(proto.Point{X: at.X + at.Width/2, Y: at.Y + at.Height/2}))
-	program.Must(tab.t, tab.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+	program.Eventually(tab.t, patience, func() error {
+		at := tab.boxOf(selector, text)
+		Eval[bool](tab, `(selector, text) => {
+			const click = window.click = {hit: false, watch: new AbortController()};
+			addEventListener("click", event => {
+				click.hit = `+findLast+`?.contains(event.target) ?? false;
+				if (!click.hit) {
+					event.preventDefault();
+					event.stopPropagation();
+				}
+			}, {capture: true, once: true, signal: click.watch.signal});
+			return true;
+		}`, selector, text)
+		program.Must(tab.t, tab.page.Mouse.MoveTo(proto.Point{X: at.X + at.Width/2, Y: at.Y + at.Height/2}))
+		program.Must(tab.t, tab.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+		if !Eval[bool](tab, `() => { click.watch.abort(); return click.hit }`) {
+			return fmt.Errorf("a click at %+v does not reach %s with %q", at, selector, text)
+		}
+		return nil
+	})
 }
 
 // Drag drags across an element, between two shares of its width.

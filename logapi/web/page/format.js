@@ -37,6 +37,17 @@ export function clock(time, step = 1) {
   return step >= 1000 ? text.slice(0, 8) : text;
 }
 
+/**
+ * Writes a message's times as those of the lines are written.
+ * @param {string} message
+ */
+export function inChosenZone(message) {
+  return message.replace(/(?<= )\d{4}-\d\d-\d\dT[\d:.]+Z/g, (text) => {
+    const time = Date.parse(text);
+    return Number.isNaN(time) ? text : `${day(time)} ${clock(time, text.includes(".") ? 1 : 1000)}`;
+  });
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);

@@ -84,7 +84,7 @@ export class Histogram {
     this.#countedUntil = until;
     this.#buckets = Array.from({ length: Math.max(Math.ceil((until - this.#start) / this.#step), 1) }, () => ({}));
     this.draw();
-    return { since: stamp(since), until: stamp(until), step: String(this.#step) };
+    return { start: String(since), until: stamp(until), step: String(this.#step) };
   }
 
   /** @param {Bucket[]} buckets start at the first bar */
@@ -100,6 +100,9 @@ export class Histogram {
 
   /** @param {Line[]} lines */
   addLive(lines) {
+    if (this.#buckets.length === 0) {
+      return; // Counting has failed.
+    }
     for (const line of lines) {
       const time = timeOf(line.key);
       if (time >= this.#countedUntil) {
@@ -166,7 +169,8 @@ export class Histogram {
       return sum[level] ? [element("li", {}, label)] : [];
     });
     refill(byID("legend"), items);
-    setText(byID("total"), this.#counted ? count(totalOf(sum), "line") : "");
+    const waiting = this.#buckets.length > 0 ? "Counting…" : "";
+    setText(byID("total"), this.#counted ? count(totalOf(sum), "line") : waiting);
   }
 
   #chosen() {

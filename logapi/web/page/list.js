@@ -63,6 +63,14 @@ export class List {
     this.update();
   }
 
+  /** Returns the key of the line that is unfolded or marked, or else of the one in the middle. */
+  place() {
+    const rows = this.#shownRows();
+    const middle = this.#box.scrollTop + this.#box.clientHeight / 2;
+    const chosen = rows.find((row) => row.querySelector(".details")) ?? rows.find((row) => row.hasAttribute("aria-current"));
+    return (chosen ?? rows.findLast((row) => row.offsetTop <= middle))?.dataset.key ?? "";
+  }
+
   update() {
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() => this.#draw());

@@ -6,6 +6,7 @@ import { Feed } from "./feed.js";
 import { Histogram } from "./histogram.js";
 import { partsOf, timeOf } from "./key.js";
 import { List } from "./list.js";
+import { otherNamespaces } from "./namespaces.js";
 import { Notices } from "./notices.js";
 import { makeRow } from "./row.js";
 import { allNamespaces, amend, currentView, go, linkTo, rangeOf, stamp } from "./view.js";
@@ -70,6 +71,11 @@ export class Logs {
     }
   }
 
+  /** An empty view offers the namespaces, which may be listed after it is drawn. */
+  offerNamespaces() {
+    this.#showState();
+  }
+
   /** Leaves the rows alone while one is unfolded. */
   renameRows() {
     if (!byID("rows").querySelector(".details")) {
@@ -81,6 +87,7 @@ export class Logs {
   redraw() {
     this.#list.redraw();
     this.#histogram.draw();
+    this.notices.draw();
     showRange();
   }
 
@@ -117,7 +124,12 @@ export class Logs {
     this.#showState();
     this.#list.show(feed, view.at || (until ? "start" : "end"));
 
-    const counts = await api.counts({ ...params, ...bars }, signal);
+    const counts = await api.counts({ ...params, ...bars }, signal).catch((error) => {
+      if (!signal.aborted) {
+        this.#histogram.clear();
+      }
+      throw error;
+    });
     signal.throwIfAborted();
     this.#histogram.addCounts(counts.buckets);
     this.notices.add(counts.notes);
@@ -248,16 +260,18 @@ export class Logs {
       return ["Waiting for lines…"];
     }
     if (this.#view.since === "all" && !this.#view.until) {
-      return [this.#feed.oldest ? "No line matches." : "There are no logs here. Choose another namespace, or other pods."];
+      return this.#feed.oldest
+        ? ["No line matches."]
+        : ["There are no logs here. Choose another namespace, or other pods.", otherNamespaces()];
     }
     const wider = element("a", { class: "button", href: linkTo({ since: "all", until: "", at: "" }) }, "Search all that is kept");
     return ["No line matches in this range.", wider];
   }
 
-  /** An age such as 1h would mean other lines by the time that a colleague opens the link. */
+  /** An age such as 1h would mean other lines by the time that a colleague opens the link. It also names the line that is being read. */
   #pinnedLink() {
     const { since, until } = this.#feed?.params ?? {};
-    const range = this.#feed && !this.#tail ? { since: since || "all", until } : {};
+    const range = this.#feed && !this.#tail ? { since: since || "all", until, at: this.#list.place() } : {};
     return new URL(linkTo(range), location.origin).href;
   }
 

@@ -110,6 +110,7 @@ async function checkSession(loginProblem = "") {
       setText(byID("context"), answer.context);
       show();
       await listNamespaces(answer);
+      logs.offerNamespaces();
     }
   } catch (error) {
     session = null;
@@ -140,11 +141,14 @@ function followLink(event) {
   }
 }
 
-setUpSettings(() => logs.redraw());
+setUpSettings(() => {
+  logs.redraw();
+  topNotices.draw();
+});
 setUpNamespaces();
 addEventListener("click", followLink);
 addEventListener("popstate", () => (location.hash ? location.reload() : show()));
 
 const loginProblem = await logIn();
-await checkSession(loginProblem);
 setInterval(() => checkSession(byID("workspace").hidden ? loginProblem : ""), pollInterval);
+await checkSession(loginProblem);

@@ -1,20 +1,23 @@
 // The picker takes any name, since many users may read a namespace's logs and yet not list namespaces.
 
 import * as api from "./api.js";
-import { byID, typed } from "./dom.js";
-import { allNamespaces, currentView, go, noScope } from "./view.js";
+import { byID, element, typed } from "./dom.js";
+import { allNamespaces, currentView, go, linkTo, noScope } from "./view.js";
 
 const input = typed("namespace", HTMLInputElement);
 const recentKey = "sweepd.namespaces";
 const maxRecent = 10;
+const maxLinks = 24;
 
 /** @type {string[]} */
 let listed = [];
 
 const recent = () => localStorage.getItem(recentKey)?.split(" ") ?? [];
 
+const known = () => [...new Set([...listed, ...recent()])].sort();
+
 function offer() {
-  const options = [...new Set([...listed, ...recent()])].sort().map((name) => new Option("", name));
+  const options = known().map((name) => new Option("", name));
   byID("namespaces").replaceChildren(...options, new Option("All namespaces", allNamespaces));
 }
 
@@ -37,6 +40,13 @@ export function setUpNamespaces() {
   input.addEventListener("blur", showNamespace);
 }
 
+/** Returns links to other namespaces, for a view that has no lines. */
+export function otherNamespaces() {
+  const names = known().filter((name) => name !== currentView().ns);
+  const links = names.slice(0, maxLinks).map((ns) => element("a", { class: "button", href: linkTo({ ...noScope, ns, since: "" }) }, ns));
+  return element("span", { class: "choices" }, ...links, input.title);
+}
+
 export function showNamespace() {
   input.value = currentView().ns;
   input.placeholder = input.value;
@@ -46,7 +56,7 @@ export function showNamespace() {
 export async function listNamespaces(session) {
   const answer = await api.namespaces();
   listed = answer.listed ? answer.names : [session.namespace];
-  input.title = answer.listed ? "" : "Namespaces cannot be listed with your rights. Type a name, and press Enter.";
+  input.title = answer.listed ? "" : "The namespaces cannot be listed. Type a name in the box Namespace, and press Enter.";
   offer();
 }
 

@@ -1,6 +1,6 @@
 import { Disconnected } from "./api.js";
 import { byID, element, setText } from "./dom.js";
-import { sentence } from "./format.js";
+import { inChosenZone, sentence } from "./format.js";
 
 const alwaysShown = 2;
 const maxNotes = 200;
@@ -55,7 +55,11 @@ export class Notices {
       return;
     }
     this.#said = new Set(all);
-    const texts = all.map((note) => element("p", {}, sentence(note)));
+    this.draw();
+  }
+
+  draw() {
+    const texts = [...this.#said].map((note) => element("p", {}, sentence(inChosenZone(note))));
     const rest = texts.length > alwaysShown + 1 ? texts.splice(alwaysShown) : [];
     const more = element("details", {}, element("summary", {}, `${rest.length} more notes`), ...rest);
     more.open = this.#notes.querySelector("details")?.open ?? false;

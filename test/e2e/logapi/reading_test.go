@@ -195,6 +195,9 @@ func testDroppedLines(t *testing.T) {
 	u.kubectl("delete", "pod", "loud")
 	awaitRemoved(t, u.namespace)
 	wantMatch(t, u.prints("last\n", "logs loud --grep last").stderr, "a limit has dropped the lines of run 0")
+	_, tab := u.openPage("?ns=loud&since=all")
+	tab.Await(".row", "last")
+	tab.Await("#notes", "a limit has dropped the lines of run 0")
 }
 
 // awaitRemoved waits until the second node's kubelet has removed a namespace's logs.

@@ -182,6 +182,8 @@ func testDeletedNode(t *testing.T) {
 		t.Errorf("with a window: %+v", r)
 	}
 	admin.fails(1, note, "logs b -n patient")
+	_, tab := admin.openPage("?ns=patient")
+	tab.Await("#notes", "Node node-b was deleted at ")
 	if r := admin.try("logs a -n patient --tail 1 --since 1h"); r.status != 0 || r.stderr != "" {
 		t.Errorf("for a pod that runs: %+v", r)
 	}

@@ -56,13 +56,18 @@ func testPodsAndNamespaces(s scene) {
 	awaitOnly(tab, ".row .pod", "invoices-")
 	tab.Await("#legend", "info")
 
-	if offered := browser.Eval[[]string](tab, `() => [...document.getElementById("namespaces").options].map(o => o.value)`); !slices.Contains(offered, "quiet") {
-		s.Errorf("the picker offers %q", offered)
-	}
+	program.Eventually(s, time.Minute, func() error {
+		if offered := browser.Eval[[]string](tab, `() => [...document.getElementById("namespaces").options].map(o => o.value)`); !slices.Contains(offered, "quiet") {
+			return fmt.Errorf("the picker offers %q", offered)
+		}
+		return nil
+	})
 	tab.Enter("#namespace", "quiet")
 	awaitExactly(tab, ".row .text", "long ago")
 	tab.Enter("#namespace", "empty")
 	tab.Await("#end", "There are no logs here")
+	tab.Click("#end a", "quiet")
+	awaitExactly(tab, ".row .text", "long ago")
 }
 
 func testFieldsAndContext(s scene) {

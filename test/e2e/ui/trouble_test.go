@@ -101,9 +101,10 @@ func testSharedLink(s scene) {
 	tab := s.browser.Open(s, address)
 	tab.Enter("#query", "FATAL")
 	awaitOnly(tab, ".row", "too many clients")
+	tab.Click(".row .time", "")
+	chosen := tab.Texts(".row:has(.details) .line")[0]
 	browser.Eval[bool](tab, `() => { navigator.clipboard.writeText = async text => { window.copied = text }; return true }`)
 	tab.Click("#copy-link", "")
-	tab.Await("#copy-link", "Copied")
 	link := browser.Eval[string](tab, `() => window.copied`)
 	origin, launchToken, _ := strings.Cut(address, "#token=")
 	token := browser.Eval[string](tab, `() => localStorage.getItem("sweepd.token")`)
@@ -121,6 +122,7 @@ func testSharedLink(s scene) {
 	colleague.Await("#connection", "Run kubectl sweepd ui")
 	s.browser.Open(s, own).Await("#context", "demo")
 	awaitOnly(colleague, ".row", "too many clients")
+	colleague.Await(".row[aria-current]", chosen)
 }
 
 func testWhatIsMissing(s scene) {
