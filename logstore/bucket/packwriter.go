@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
@@ -170,6 +171,12 @@ func timesOf(chunk Chunk) (first, last time.Time) {
 	return first, last
 }
 
+// compressor has a buffer since flate writes about 240 bytes at a time.
+type compressor struct {
+	*flate.Writer
+	output *bufio.Writer
+}
+
 // compressors are kept between members: their tables are large.
 var compressors [gzip.BestCompression + 1]sync.Pool
 
@@ -178,26 +185,26 @@ const lastBlock = "\x03\x00"
 
 // writeMember ends the content's blocks on a byte, and apart from the last block, so that they can be part of another stream.
 func writeMember(to io.Writer, content []byte, level int) (err error) {
-	compressor, _ := compressors[level].Get().(*flate.Writer)
-	if compressor == nil {
-		if compressor, err = flate.NewWriter(nil, level); err != nil {
+	c, _ := compressors[level].Get().(*compressor)
+	if c == nil {
+		c = &compressor{output: bufio.NewWriterSize(nil, 256<<10)}
+		if c.Writer, err = flate.NewWriter(nil, level); err != nil {
 			return err
 		}
 	}
-	defer compressors[level].Put(compressor)
-	compressor.Reset(to)
-	if _, err := io.WriteString(to, gzipHead); err != nil {
+	defer compressors[level].Put(c)
+	c.output.Reset(to)
+	c.Reset(c.output)
+	_, _ = c.output.WriteString(gzipHead) // The last Flush reports the buffer's errors.
+	if _, err := c.Write(content); err != nil {
 		return err
 	}
-	if _, err := compressor.Write(content); err != nil {
-		return err
-	}
-	if err := compressor.Flush(); err != nil {
+	if err := c.Flush(); err != nil {
 		return err
 	}
 	end := binary.LittleEndian.AppendUint32([]byte(lastBlock), crc32.ChecksumIEEE(content))
-	_, err = to.Write(binary.LittleEndian.AppendUint32(end, uint32(len(content))))
-	return err
+	_, _ = c.output.Write(binary.LittleEndian.AppendUint32(end, uint32(len(content))))
+	return c.output.Flush()
 }
 
 // Blocks returns where the deflate blocks of a member that Add wrote lie. None of them is marked as the last.
