@@ -104,7 +104,7 @@ func StartOrSkip(t *testing.T) *Server {
 	return Start(t)
 }
 
-// Start serves on 127.0.0.1. That takes a few seconds.
+// Start serves on 127.0.0.1. It takes about 20 s to start, so let subtests share one.
 func Start(t program.T) *Server {
 	t.Helper()
 	return start(t, loopback)
@@ -125,11 +125,16 @@ func start(t program.T, address string) *Server {
 	direct, err := minio.New(backend, &minio.Options{Creds: credentials.NewStaticV4(Admin.ID, Admin.Secret, ""), Region: "us-east-1"})
 	program.Must(t, err)
 	ctx := context.Background()
-	program.Eventually(t, 2*time.Minute, func() error {
-		_ = direct.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // An earlier try may have made it.
-		_, err := direct.PutObject(ctx, Bucket, "ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
-		return err
-	})
+	// After its first write it takes no other until it is 15 s old.
+	for range 2 {
+		program.Eventually(t, 2*time.Minute, func() error {
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			_ = direct.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // An earlier try may have made it.
+			_, err := direct.PutObject(ctx, Bucket, "ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+			return err
+		})
+	}
 	program.Must(t, direct.RemoveObject(ctx, Bucket, "ready", minio.RemoveObjectOptions{}))
 	return &Server{Proxy: startProxy(t, address, backend), Direct: direct, backend: backend}
 }
