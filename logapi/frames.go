@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -36,6 +37,10 @@ const (
 	KindDoctorReport Kind = 'D'
 	KindDisk         Kind = 'U'
 	KindSummary      Kind = 'S'
+	// KindStoredPod holds what the bucket has of a Pod, or a part of that.
+	KindStoredPod Kind = 'B'
+	// KindStretches holds Stretches as JSON.
+	KindStretches Kind = 'X'
 	// KindChange holds a node's name.
 	KindChange Kind = 'N'
 	// KindHeartbeat tells a busy or idle sender from a dead one.
@@ -71,7 +76,7 @@ func AppendText(frames []byte, kind Kind, text string) []byte {
 }
 
 // AppendJSON appends a frame that holds a value.
-func AppendJSON[T Pod | DoctorReport | NodeDisk | Summary | filter.Count | time.Time](frames []byte, kind Kind, value T) []byte {
+func AppendJSON[T Pod | DoctorReport | NodeDisk | Summary | Stretches | filter.Count | time.Time](frames []byte, kind Kind, value T) []byte {
 	body, _ := json.Marshal(value) // Only a year past 9999 fails, and the receiver reports the empty body.
 	return append(appendHeader(frames, kind, len(body)), body...)
 }
@@ -119,6 +124,11 @@ func pieceSize(text []byte) int {
 type Frame struct {
 	Kind Kind
 	Body []byte
+}
+
+// Append appends the frame as it came.
+func (f Frame) Append(frames []byte) []byte {
+	return append(appendHeader(frames, f.Kind, len(f.Body)), f.Body...)
 }
 
 // Line decodes a frame of KindLine.
@@ -184,6 +194,10 @@ func (d *Decoder) take(size int) (bytes []byte, err error) {
 
 // ReadItems hands each item of an answer to take, and returns the answer's summary.
 func ReadItems[T Pod | DoctorReport | NodeDisk](in io.Reader, kind Kind, take func(T)) (Summary, error) {
+	return readItems(in, []Kind{kind}, func(_ Kind, item T) { take(item) })
+}
+
+func readItems[T Pod | DoctorReport | NodeDisk](in io.Reader, kinds []Kind, take func(Kind, T)) (Summary, error) {
 	var summary Summary
 	for decoder := NewSmallDecoder(in); ; {
 		frame, err := decoder.Next()
@@ -194,10 +208,10 @@ func ReadItems[T Pod | DoctorReport | NodeDisk](in io.Reader, kind Kind, take fu
 			var part Summary
 			err = json.Unmarshal(frame.Body, &part)
 			summary.Add(part)
-		case frame.Kind == kind && err == nil:
+		case slices.Contains(kinds, frame.Kind) && err == nil:
 			var item T
 			if err = json.Unmarshal(frame.Body, &item); err == nil {
-				take(item)
+				take(frame.Kind, item)
 			}
 		}
 		if err != nil {

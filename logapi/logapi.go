@@ -78,12 +78,19 @@ type Summary struct {
 	Problems   []Problem     `json:"problems,omitempty"`
 	// DeletedNodes may have held logs of the selection. The newest comes first.
 	DeletedNodes []DeletedNode `json:"deletedNodes,omitempty"`
+	// Bucket is true if the selection's logs go to a bucket, which keeps them for BucketTTL, or for ever if that is zero.
+	Bucket    bool          `json:"bucket,omitempty"`
+	BucketTTL time.Duration `json:"bucketTTL,omitempty"`
+	// Notes tell of what is wrong, but may not matter to this answer.
+	Notes []string `json:"notes,omitempty"`
 }
 
-// DeletedNode is a node that has left the cluster, and taken its logs with it.
+// DeletedNode is a node that has left the cluster, and taken with it the logs that no bucket has.
 type DeletedNode struct {
 	Name    string    `json:"name"`
 	Deleted time.Time `json:"deleted"`
+	// LastSent is when it sent its last pack. It is zero if the bucket has none.
+	LastSent time.Time `json:"lastSent,omitzero"`
 }
 
 // Add takes in the summary of further nodes.
@@ -92,6 +99,7 @@ func (s *Summary) Add(other Summary) {
 	s.WithoutArchive += other.WithoutArchive
 	s.Problems = append(s.Problems, other.Problems...)
 	s.DeletedNodes = append(s.DeletedNodes, other.DeletedNodes...)
+	s.Bucket, s.BucketTTL, s.Notes = s.Bucket || other.Bucket, max(s.BucketTTL, other.BucketTTL), append(s.Notes, other.Notes...)
 	if other.ArchiveTTL > 0 && (s.ArchiveTTL == 0 || other.ArchiveTTL < s.ArchiveTTL) {
 		s.ArchiveTTL = other.ArchiveTTL
 	}
@@ -145,6 +153,10 @@ type Run struct {
 	// Files is zero if none of its logs are left.
 	Files     int   `json:"files"`
 	DiskBytes int64 `json:"diskBytes"`
+	// BucketBytes is the size of its lines in the bucket.
+	BucketBytes int64 `json:"bucketBytes,omitempty"`
+	// Unsent is true if only the bucket has it, and its node has not sent its end. Lines after Newest may be missing.
+	Unsent bool `json:"unsent,omitempty"`
 	// Oldest is the time of the oldest line, and Newest that of the last write. Both are zero if it has no line.
 	Oldest time.Time `json:"oldest,omitzero"`
 	Newest time.Time `json:"newest,omitzero"`

@@ -32,6 +32,8 @@ type Request struct {
 	Resume bool `json:"resume,omitempty"`
 	// NotBefore hides a pod that was created earlier. The log API sets it, whatever its caller sent.
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	// Seam is set by the log API too, if there is a bucket.
+	Seam *Seam `json:"seam,omitempty"`
 }
 
 // Selection returns the selection of the request's pod.

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -33,6 +34,9 @@ type Selection struct {
 	// NewestUID. If that pod exists, other nodes may fail.
 	Newest    bool
 	NewestUID string
+	// Since lets the bucket leave out pods that have only older lines, and NodesOnly all of its pods.
+	Since     time.Time
+	NodesOnly bool
 }
 
 // Check refuses names that Kubernetes would refuse, so that none can mean something else in a path or a rule.
@@ -121,6 +125,12 @@ func (s Selection) Values() url.Values {
 	if s.Newest {
 		values.Set("newest", s.NewestUID)
 	}
+	if !s.Since.IsZero() {
+		values.Set("since", s.Since.UTC().Format(time.RFC3339))
+	}
+	if s.NodesOnly {
+		values.Set("nodesOnly", "true")
+	}
 	return values
 }
 
@@ -134,6 +144,8 @@ func ParseSelection(namespace string, values url.Values) (Selection, error) {
 		Node:      values.Get("node"),
 		Newest:    values.Has("newest"),
 		NewestUID: values.Get("newest"),
+		NodesOnly: values.Has("nodesOnly"),
 	}
+	s.Since, _ = time.Parse(time.RFC3339, values.Get("since")) // Without it, the answer is only longer.
 	return s, s.Check()
 }

@@ -74,7 +74,7 @@ func podRow(pod logapi.Pod) []string {
 	for _, container := range pod.Containers {
 		containers = append(containers, container.Name)
 		for _, run := range container.Runs {
-			files, bytes = files+run.Files, bytes+run.DiskBytes
+			files, bytes = files+run.Files, bytes+max(run.DiskBytes, run.BucketBytes)
 		}
 		if len(container.Runs) > 0 {
 			ran = true

@@ -19,6 +19,8 @@ type scope struct {
 	cluster       *cluster
 	allNamespaces bool
 	labels, node  string
+	// nodesOnly leaves out the bucket.
+	nodesOnly bool
 }
 
 func addScopeFlags(command *cobra.Command, cluster *cluster) *scope {
@@ -32,7 +34,7 @@ func addScopeFlags(command *cobra.Command, cluster *cluster) *scope {
 
 // resolve returns the selection of the flags and of the argument, if there is one.
 func (s *scope) resolve(command *cobra.Command, args []string) (*client.Client, logapi.Selection, error) {
-	selection := logapi.Selection{Labels: s.labels, Node: s.node}
+	selection := logapi.Selection{Labels: s.labels, Node: s.node, NodesOnly: s.nodesOnly}
 	api, err := s.cluster.connect()
 	if err != nil {
 		return nil, selection, err
@@ -81,6 +83,9 @@ func (s *scope) list(command *cobra.Command, args []string, show func(*client.Cl
 		note(message)
 	}
 	if message := merge.DeletedNodesNote(found.Summary, time.Time{}); message != "" {
+		note(message)
+	}
+	for _, message := range found.Notes {
 		note(message)
 	}
 	return reportProblems(command, found.Summary)

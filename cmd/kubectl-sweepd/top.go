@@ -48,6 +48,7 @@ func topCommand(cluster *cluster) *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	scope, header := addScopeFlags(command, cluster), addHeadersFlag(command)
+	scope.nodesOnly = true
 	by := addChoice(command, "by", "", "what a row sums up", "container", "pod", "namespace", "node")
 	output := addChoice(command, "output", "o", "the format", "table", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -50,8 +50,12 @@ func New(config *rest.Config, nodeTimeout time.Duration) (*Client, error) {
 
 // Find implements logapi.Source.
 func (c *Client) Find(ctx context.Context, selection logapi.Selection) (logapi.Found, error) {
-	pods, summary, err := list[logapi.Pod](ctx, c, logapi.Find, logapi.KindPod, selection)
-	return logapi.Found{Pods: pods, Summary: summary}, err
+	body, err := c.stream(ctx, logapi.Find, selection.Namespace, selection.Values())
+	if err != nil {
+		return logapi.Found{}, err
+	}
+	defer body.Close()
+	return logapi.ReadPods(body)
 }
 
 // Doctor has each node check itself, or only the one named.
@@ -64,7 +68,7 @@ func (c *Client) Disks(ctx context.Context, node string) ([]logapi.NodeDisk, log
 	return list[logapi.NodeDisk](ctx, c, logapi.Disks, logapi.KindDisk, logapi.Selection{Node: node})
 }
 
-func list[T logapi.Pod | logapi.DoctorReport | logapi.NodeDisk](
+func list[T logapi.DoctorReport | logapi.NodeDisk](
 	ctx context.Context, c *Client, route logapi.Route, kind logapi.Kind, selection logapi.Selection,
 ) (items []T, summary logapi.Summary, err error) {
 	body, err := c.stream(ctx, route, selection.Namespace, selection.Values())

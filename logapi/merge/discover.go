@@ -53,7 +53,7 @@ func (r *reader) newDiscovery(found logapi.Found, pods []logapi.Pod, targets []t
 		reader: r, agenda: agenda{due: map[string][]time.Time{}}, query: r.Query,
 		next: map[containerKey]int{}, writing: map[string]bool{}, busy: map[string]bool{},
 	}
-	d.query.AllRuns = true
+	d.query.AllRuns, d.query.Selection.Since = true, r.began
 	for _, t := range targets {
 		d.next[t.key()] = t.runs[0].Attempt
 	}

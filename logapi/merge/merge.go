@@ -62,6 +62,9 @@ type reader struct {
 // Read gives the query's lines to out, oldest first.
 func Read(ctx context.Context, source logapi.Source, query Query, out Output) error {
 	query.Selection.Newest, query.Selection.NewestUID = query.namesPod(), query.UID
+	if query.Selection.Pod == "" {
+		query.Selection.Since = query.Filter.Since // The newest pod of a name is chosen whatever the window.
+	}
 	work, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r := &reader{
@@ -174,6 +177,7 @@ func byAttempt(a, b logapi.Run) int { return a.Attempt - b.Attempt }
 
 // reportLosses is silent if the tail that was asked for is all there.
 func (r *reader) reportLosses(t target, lines filter.Filter, printed int) {
+	r.report.causes(t.unsent(lines))
 	if lines.Tail < 0 || printed < lines.Tail {
 		for _, message := range t.losses(lines) {
 			r.report.say(message)

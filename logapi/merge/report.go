@@ -63,6 +63,7 @@ func (r *report) causes(messages []string) {
 }
 
 func (r *report) problems(summary logapi.Summary) {
+	r.causes(summary.Notes)
 	for _, message := range DescribeProblems(summary.Problems) {
 		r.fault("%s", message)
 	}
@@ -89,16 +90,23 @@ func DescribeProblems(problems []logapi.Problem) (messages []string) {
 	return messages
 }
 
-// ArchiveNote says which deleted pods cannot be found, or is empty if the archive reaches back to since.
+// ArchiveNote says which deleted pods cannot be found, or is empty if the archive or the bucket reaches back to since.
 // A zero since asks only whether it is on.
 func ArchiveNote(summary logapi.Summary, since time.Time) string {
 	const off = "so the logs of deleted pods are not kept"
+	reaches := func(ttl time.Duration) bool {
+		return ttl == 0 || since.IsZero() || time.Since(since) <= ttl+time.Minute
+	}
 	switch {
+	case summary.Bucket && reaches(summary.BucketTTL):
+		return ""
+	case summary.Bucket && summary.BucketTTL >= summary.ArchiveTTL:
+		return fmt.Sprintf("the bucket keeps logs for %s (bucket.ttl)", units.Duration(summary.BucketTTL))
 	case summary.WithoutArchive > 0 && summary.WithoutArchive == summary.Answered:
 		return fmt.Sprintf("the archive is off, %s; %s", off, archiveAdvice)
 	case summary.WithoutArchive > 0:
 		return fmt.Sprintf("the archive is off on %d of %d nodes, %s there; %s", summary.WithoutArchive, summary.Answered, off, archiveAdvice)
-	case summary.ArchiveTTL > 0 && !since.IsZero() && time.Since(since) > summary.ArchiveTTL+time.Minute:
+	case !reaches(summary.ArchiveTTL):
 		return fmt.Sprintf("the archive keeps a deleted pod's logs for %s (archive.ttl)", units.Duration(summary.ArchiveTTL))
 	}
 	return ""

@@ -50,3 +50,15 @@ func (t target) losses(lines filter.Filter) (messages []string) {
 	}
 	return messages
 }
+
+// unsent describes the runs whose node went before it had sent their ends.
+func (t target) unsent(lines filter.Filter) (messages []string) {
+	for _, run := range t.runs {
+		sent := cmp.Or(run.Newest, run.Started, t.pod.Created)
+		if run.Unsent && lines.Overlaps(sent, cmp.Or(run.Finished, t.pod.Deleted, time.Now())) {
+			messages = append(messages, fmt.Sprintf("%s: node %s has not sent the end of run %d, so lines after %s may be missing",
+				t, t.pod.Node, run.Attempt, sent.UTC().Format(time.RFC3339Nano)))
+		}
+	}
+	return messages
+}

@@ -19,17 +19,22 @@ import (
 type Reading struct {
 	runs    []history.Run
 	options history.Options
+	// seam may be nil. whole is true if nothing suggests that the runs had lines which the node lacks.
+	seam  *logapi.Seam
+	whole bool
 }
 
 // Open finds a request's runs. A pod that it hides gives the same error as one that never was.
 func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error) {
 	key := podinfo.Key{Namespace: request.Namespace, Name: request.Pod, UID: request.UID}
 	var runs []history.Run
+	var whole bool
 	err := n.Limits.InTurn(ctx, func() {
 		// Finding the pod has reported what cannot be read.
 		pod, _ := n.describe(key, func(podinfo.Pod) bool { return true }, nil)
 		if pod != nil && !pod.Created.Before(request.NotBefore) {
 			runs, _ = n.Files.Runs(logdir.Container{Pod: cri.Pod(key), Name: request.Container})
+			whole = hasWhole(*pod, request)
 		}
 	})
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool { return run.Attempt < request.FirstRun || run.Attempt > request.LastRun })
@@ -40,13 +45,58 @@ func (n Node) Open(ctx context.Context, request logapi.Request) (*Reading, error
 		err = logapi.Errorf(http.StatusNotFound, "the node no longer has these logs")
 	}
 	options := history.Options{Filter: request.Filter, Limits: n.Limits, Resume: request.Resume, Follow: request.Follow, Exited: n.Exited}
-	return &Reading{runs: runs, options: options}, err
+	return &Reading{runs: runs, options: options, seam: request.Seam, whole: whole}, err
+}
+
+func hasWhole(pod logapi.Pod, request logapi.Request) bool {
+	whole := map[int]bool{}
+	for _, container := range pod.Containers {
+		for _, run := range container.Runs {
+			isWanted := container.Name == request.Container && run.Attempt >= request.FirstRun && run.Attempt <= request.LastRun
+			if isWanted && run.Files > 0 && run.Dropped == "" && !run.Started.IsZero() {
+				whole[run.Attempt] = true
+			}
+		}
+	}
+	return len(whole) > request.LastRun-request.FirstRun
+}
+
+// read gives all the lines, or with a seam those that the log API has chosen.
+func (r *Reading) read(ctx context.Context, out *Sender) error {
+	if r.seam == nil {
+		return history.Read(ctx, out, r.runs, r.options)
+	}
+	stretches, closeAll, err := history.Open(r.runs)
+	defer closeAll()
+	all := logapi.Stretches{Whole: r.whole && err == nil}
+	var chosen []*history.Stretch
+	for _, s := range stretches {
+		first, last, size := s.Bounds()
+		described := logapi.Stretch{Attempt: s.Attempt, Start: nanoseconds(first), LastFile: nanoseconds(last), LastSize: size, Continues: s.Continues}
+		if all.List = append(all.List, described); slices.ContainsFunc(r.seam.Only, described.Is) {
+			chosen = append(chosen, s)
+		}
+	}
+	if out.Frames = logapi.AppendJSON(out.Frames, logapi.KindStretches, all); !r.seam.IsWithin(all) {
+		return err
+	}
+	options := r.options
+	options.Lead = r.seam.Lead
+	return history.ReadStretches(ctx, out, chosen, options)
+}
+
+// nanoseconds is zero for the zero time.
+func nanoseconds(at time.Time) int64 {
+	if at.IsZero() {
+		return 0
+	}
+	return at.UnixNano()
 }
 
 // Send writes the lines as frames. It leaves out the last frame if it is cut short.
 func (r *Reading) Send(ctx context.Context, to io.Writer) error {
 	out := NewSender(to)
-	err := history.Read(ctx, out, r.runs, r.options)
+	err := r.read(ctx, out)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -32,7 +32,7 @@ type nodeRecord struct {
 	Deleted time.Time `json:"deleted,omitzero"`
 }
 
-// nodeHistory remembers the Nodes that were deleted, since their logs went with them. It keeps them in a ConfigMap, beside
+// nodeHistory remembers the Nodes that were deleted, since the logs that they had not sent to a bucket went with them. It keeps them in a ConfigMap, beside
 // those that exist, so that it also notices a Node that went while no replica ran. A Node that is made again has a new UID.
 type nodeHistory struct {
 	configMaps corev1client.ConfigMapInterface
@@ -92,7 +92,7 @@ func (h *nodeHistory) deletedSince(since time.Time) (nodes []logapi.DeletedNode)
 	defer h.mu.Unlock()
 	for _, record := range h.records {
 		if !record.Deleted.IsZero() && !record.Deleted.Before(since) {
-			nodes = append(nodes, logapi.DeletedNode(record))
+			nodes = append(nodes, logapi.DeletedNode{Name: record.Name, Deleted: record.Deleted})
 		}
 	}
 	slices.SortFunc(nodes, func(a, b logapi.DeletedNode) int { return b.Deleted.Compare(a.Deleted) })

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 )
@@ -56,6 +57,17 @@ func (h *handlers) find(ctx context.Context, c call, selection logapi.Selection)
 			return logapi.Summary{}, nil
 		}
 		return ask(ctx, a, answer)
+	}
+	if h.storage != nil && !selection.NodesOnly {
+		s.visitBucket = func(ctx context.Context, answer *logapi.Answer) logapi.Summary {
+			summary, err := h.storage.findStored(ctx, c, selection, grant.notBefore, s.deletedNodes, answer)
+			if err != nil && home != "" {
+				summary.Notes = append(summary.Notes, clip.Message(err.Error())) // Reading fails if the node lacks lines.
+			} else if err != nil {
+				summary.Problems = []logapi.Problem{{Message: clip.Message(err.Error())}}
+			}
+			return summary
+		}
 	}
 	return h.search(ctx, c, s)
 }

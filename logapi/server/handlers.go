@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -26,6 +27,8 @@ type handlers struct {
 	agents            agents
 	pods              corev1client.PodsGetter
 	streams, searches *logapi.Quota
+	// storage is nil without a bucket.
+	storage *storage
 }
 
 // call is one request. Nothing of it reaches an agent but what was parsed and checked.
@@ -96,22 +99,37 @@ func (h *handlers) read(ctx context.Context, c call, request logapi.Request) err
 	}
 	ctx, cancel := h.access.whileAuthorized(ctx, grant)
 	defer cancel()
-	request.NotBefore = grant.notBefore
+	request.NotBefore, request.Seam = grant.notBefore, nil
 
-	agent, exists := h.directory.agentOf(request.Node)
-	if !exists {
-		return h.noSuchNode(request.Node)
+	ask := func(ctx context.Context, request logapi.Request) (io.ReadCloser, error) {
+		return h.askForLines(ctx, c, request)
 	}
-	frames, err := h.agents.ask(ctx, agent, c.agentRequest(logapi.Read, request.Values()))
-	switch code := logapi.CodeOf(err); {
-	case code == http.StatusNotFound || code == http.StatusTooManyRequests:
+	// The bucket does not tell apart the runs of a static pod that share a number.
+	if h.storage != nil && request.Repeat == 0 {
+		joined := &joinedRead{storage: h.storage, call: c, request: request, ask: ask}
+		if err := joined.run(ctx); !errors.Is(err, errNoSeam) {
+			return err
+		}
+	}
+	frames, err := ask(ctx, request)
+	if err != nil {
 		return err
-	case err != nil:
-		return logapi.Errorf(http.StatusBadGateway, "%v", err)
 	}
 	defer frames.Close()
 	_, _ = io.Copy(logapi.StartAnswer(c.w), frames) // The caller notices that the last frame is missing.
 	return nil
+}
+
+func (h *handlers) askForLines(ctx context.Context, c call, request logapi.Request) (io.ReadCloser, error) {
+	agent, exists := h.directory.agentOf(request.Node)
+	if !exists {
+		return nil, h.noSuchNode(request.Node)
+	}
+	frames, err := h.agents.ask(ctx, agent, c.agentRequest(logapi.Read, request.Values()))
+	if code := logapi.CodeOf(err); err != nil && code != http.StatusNotFound && code != http.StatusTooManyRequests {
+		err = logapi.Errorf(http.StatusBadGateway, "%v", err)
+	}
+	return frames, err
 }
 
 func (h *handlers) noSuchNode(name string) error {

@@ -82,14 +82,16 @@ type search struct {
 	// visit asks one agent, and passes its items on.
 	visit        func(context.Context, agent, *logapi.Answer) (logapi.Summary, error)
 	deletedNodes []logapi.DeletedNode
+	// visitBucket may be nil. It may change deletedNodes.
+	visitBucket func(context.Context, *logapi.Answer) logapi.Summary
 }
 
 // search visits the agents, and ends the answer with their summary.
 func (h *handlers) search(ctx context.Context, c call, s search) error {
-	if len(s.agents) == 0 {
+	if len(s.agents) == 0 && s.visitBucket == nil {
 		return h.noSuchNode(s.node)
 	}
-	if len(s.agents) > 1 {
+	if len(s.agents) > 1 || s.visitBucket != nil && s.node == "" {
 		release, ok := h.searches.Acquire(ctx, c.account(), 4*slotWait)
 		if !ok {
 			return logapi.Errorf(http.StatusTooManyRequests, "the log API is busy with other searches; try again")
@@ -102,9 +104,15 @@ func (h *handlers) search(ctx context.Context, c call, s search) error {
 	answer := logapi.StartAnswer(c.w)
 	answer.Stream(ctx, func(ctx context.Context) error {
 		var mu sync.Mutex
-		total := logapi.Summary{DeletedNodes: s.deletedNodes}
+		var total, stored logapi.Summary
 		var visits errgroup.Group
 		visits.SetLimit(fanOut)
+		if s.visitBucket != nil {
+			visits.Go(func() error {
+				stored = s.visitBucket(ctx, answer)
+				return nil
+			})
+		}
 		for _, a := range s.agents {
 			visits.Go(func() error {
 				if ctx.Err() != nil {
@@ -120,6 +128,8 @@ func (h *handlers) search(ctx context.Context, c call, s search) error {
 		if err := visits.Wait(); err != nil {
 			return err
 		}
+		total.Add(stored)
+		total.DeletedNodes = s.deletedNodes
 		return writeSummary(answer, total)
 	})
 	return nil
@@ -131,7 +141,7 @@ func summaryOfNode(node string, summary logapi.Summary, err error) logapi.Summar
 		summary = logapi.Summary{Problems: []logapi.Problem{{Message: err.Error()}}}
 	}
 	summary.Answered, summary.WithoutArchive = min(summary.Answered, 1), min(summary.WithoutArchive, 1)
-	summary.DeletedNodes = nil
+	summary.DeletedNodes, summary.Bucket, summary.BucketTTL, summary.Notes = nil, false, 0, nil
 	if len(summary.Problems) > 0 {
 		summary.Problems = []logapi.Problem{{Node: node, Message: clip.Message(summary.Problems[0].Message)}}
 	}

@@ -1,5 +1,5 @@
 // Package server is the log API: an aggregated API that asks the API server who may see what, and passes
-// their requests on to the agents. It stores nothing, and does not look into lines.
+// their requests on to the agents. With a bucket, it reads from there what the nodes no longer have.
 package server
 
 import (
@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/sweepd/sweepd/internal/config"
 	"github.com/sweepd/sweepd/logapi"
 )
 
@@ -37,6 +38,7 @@ type Options struct {
 	MaxStreams int
 	// ShutdownDelay is how long it goes on serving once it is told to stop, until the API servers call other replicas.
 	ShutdownDelay time.Duration
+	Bucket        config.Bucket
 	Log           *slog.Logger
 }
 
@@ -44,13 +46,13 @@ type Options struct {
 func Run(stopping context.Context, options Options) error {
 	ctx, cancel := withDelay(stopping, options.ShutdownDelay)
 	defer cancel()
-	config := rest.CopyConfig(options.API)
-	config.QPS = -1 // The quotas bound its requests, and one tenant must not use up a shared rate.
-	client, err := kubernetes.NewForConfig(config)
+	api := rest.CopyConfig(options.API)
+	api.QPS = -1 // The quotas bound its requests, and one tenant must not use up a shared rate.
+	client, err := kubernetes.NewForConfig(api)
 	if err != nil {
 		return err
 	}
-	metadataClient, err := metadata.NewForConfig(config)
+	metadataClient, err := metadata.NewForConfig(api)
 	if err != nil {
 		return err
 	}
@@ -82,10 +84,14 @@ func Run(stopping context.Context, options Options) error {
 	history.syncAndLog(ctx)
 	go wait.UntilWithContext(ctx, history.syncAndLog, syncInterval)
 
+	storage, err := startStorage(ctx, options, client.CoreV1().Namespaces())
+	if err != nil {
+		return err
+	}
 	handlers := &handlers{
 		access:    access{authorizer: authorizer, namespaces: client.CoreV1().Namespaces()},
 		directory: directory, history: history, agents: newAgents(certificate.current.Load), pods: client.CoreV1(),
-		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches),
+		streams: logapi.NewQuota(options.MaxStreams), searches: logapi.NewQuota(maxSearches), storage: storage,
 	}
 	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {

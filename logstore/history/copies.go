@@ -64,7 +64,7 @@ func (r Run) openStretches() (stretches []*Stretch, closeAll func(), err error) 
 		} else if !from.IsZero() {
 			stretches[0].ResumesAt = from
 		}
-		stretch := &Stretch{Attempt: r.Attempt}
+		stretch := &Stretch{Attempt: r.Attempt, first: older[0].start, last: older[len(older)-1].start}
 		for _, m := range older {
 			stretch.Segments = append(stretch.Segments, m.part)
 		}

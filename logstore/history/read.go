@@ -47,6 +47,9 @@ type Options struct {
 	// Follow goes on in the last run until Exited, which is asked now and then, returns true.
 	Follow bool
 	Exited func(context.Context, Run) bool
+	// Lead is how many of the first bytes an earlier read has given. That read is Continued: it leaves its unfinished lines to this one.
+	Lead      int64
+	Continued bool
 }
 
 type reader struct {
@@ -56,6 +59,7 @@ type reader struct {
 	scanner *scanner
 	joiner  joiner
 	tally   tally
+	lead    lead
 	// need is what a word filter must hold, and skipped has the last segments that lacked it, since one was read.
 	need    index.Need
 	skipped []Segment
@@ -67,14 +71,10 @@ type reader struct {
 
 // Read gives the lines of the runs to out.
 func Read(ctx context.Context, out Output, runs []Run, options Options) error {
-	var stretches []*Stretch
-	for _, run := range runs {
-		opened, closeRun, err := run.openStretches()
-		if err != nil {
-			return err
-		}
-		defer closeRun()
-		stretches = append(stretches, opened...)
+	stretches, closeAll, err := Open(runs)
+	defer closeAll()
+	if err != nil {
+		return err
 	}
 	return ReadStretches(ctx, out, stretches, options)
 }
@@ -98,6 +98,7 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 		out.CaughtUp()
 	})
 
+	r.expectLead(stretches)
 	for _, s := range stretches {
 		r.skipOutsideWindow(s)
 	}
@@ -112,7 +113,9 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	if errors.Is(err, errPastUntil) {
 		err = nil
 	}
-	r.joiner.finish()
+	if !r.Continued {
+		r.joiner.finish()
+	}
 	r.tally.flush()
 	return cmp.Or(out.Flush(), err)
 }
@@ -120,16 +123,16 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 // connect sets up the way of a line from the joiner to the output. matcher may be nil.
 func (r *reader) connect(matcher *filter.Matcher) {
 	j := &r.joiner
-	*j = joiner{emit: r.out.Add, window: r.Filter, resume: r.Resume, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
+	*j = joiner{emit: r.afterLead(r.out.Add), window: r.Filter, resume: r.Resume, maxHeld: cmp.Or(r.Limits.maxHeld, maxHeld)}
 	if matcher != nil {
 		j.match, r.need = r.turn.match(matcher, r.out), matcher.Need()
 	}
 	switch {
 	case r.CountStep > 0:
 		r.tally = tally{filter: r.Filter, out: r.out}
-		j.emit = r.tally.add
+		j.emit = r.afterLead(r.tally.add)
 	case r.HasContext():
-		j.neighbours = &filter.Neighbours{Before: r.Before, After: r.After, Emit: r.out.Add, MaxHeld: j.maxHeld, TooLong: func() {
+		j.neighbours = &filter.Neighbours{Before: r.Before, After: r.After, Emit: j.emit, MaxHeld: j.maxHeld, TooLong: func() {
 			r.out.Note(fmt.Sprintf("some matches have fewer than %d lines before them, since those are over %d KiB together", r.Before, j.maxHeld>>10))
 		}}
 		j.emit = j.neighbours.Add
@@ -162,6 +165,7 @@ func (r *reader) printStretch(ctx context.Context, s *Stretch, follow bool) erro
 		r.joiner.gap()
 	}
 	r.noteGap(s)
+	r.beginLead(s)
 	if s.cursor != nil {
 		if err := r.readBack(ctx); err != nil {
 			return err
@@ -238,7 +242,7 @@ func (r *reader) passOver(s *Stretch, cause error) {
 	if moved && s.cursor != nil && s.cursor.relocate() {
 		return
 	}
-	r.joiner.skip = 0
+	r.joiner.skip, r.scanner.nextLead = 0, 0
 	if moved {
 		r.lost("pruning outran the reader: %v", cause)
 	} else {

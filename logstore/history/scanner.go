@@ -27,6 +27,8 @@ type sink interface {
 type scanner struct {
 	buffer    []byte
 	unpackers unpackers
+	// nextLead is the lead of the next segment.
+	nextLead int64
 	scan
 }
 
@@ -40,6 +42,9 @@ type scan struct {
 	held int
 	// offset is the place in the file of the first byte that has not been taken.
 	offset int64
+	// lead is where the records begin that no earlier read has given, and inLead is set while one before that is taken.
+	lead   int64
+	inLead bool
 	// hasZeros spares most lines the search for holes.
 	hasZeros bool
 	// oversized is the record that the next bytes continue, if it did not fit the buffer.
@@ -60,12 +65,13 @@ func newScanner() *scanner {
 
 // start begins on a segment. fill reports what is wrong with it.
 func (s *scanner) start(content Content, to sink) {
-	if content.Gzip {
-		s.scan = scan{to: to, source: s.unpackers.open(content.Data)}
-		return
+	s.scan, s.nextLead = scan{to: to, lead: s.nextLead}, 0
+	if !content.Gzip {
+		s.plain = &plainFile{file: content.Data}
+		s.source = s.plain
+	} else if s.source = s.unpackers.open(content.Data); content.Limit > 0 {
+		s.source = io.LimitReader(s.source, content.Limit+1) // Asking for a byte more makes gzip compare the checksum.
 	}
-	plain := &plainFile{file: content.Data}
-	s.scan = scan{to: to, source: plain, plain: plain}
 }
 
 // rewind starts on a truncated file again. If it has kept its first records, they are not taken twice.
@@ -224,6 +230,7 @@ func (s *scanner) take(r record.Record) {
 		}
 		s.takenUntil = time.Time{}
 	}
-	s.last.Stamp = r.Stamp
+	s.last.Stamp, s.inLead = r.Stamp, s.offset < s.lead
 	s.to.add(r)
+	s.inLead = false
 }

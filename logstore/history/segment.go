@@ -23,6 +23,8 @@ type Content struct {
 	Name string
 	Data *io.SectionReader
 	Gzip bool
+	// Limit, unless zero, is the most that it may unpack to.
+	Limit int64
 	io.Closer
 
 	// file is set for a file of this node, which the runtime may still be writing.
@@ -41,6 +43,8 @@ type Stretch struct {
 
 	// cursor is set for a run's own directory, where files move and a live file comes after the segments.
 	cursor *cursor
+	// first and last are the starts of a saved copy's first and last rotations.
+	first, last time.Time
 }
 
 // close does nothing for the zero Content.

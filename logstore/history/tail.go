@@ -68,9 +68,10 @@ func (r *reader) seekTail(ctx context.Context, stretches []*Stretch) []*Stretch 
 	}
 	for i, s := range slices.Backward(stretches) {
 		follow := r.follows(stretches, i)
-		// An unfinished last line counts, unless following or the next stretch is going to finish it.
+		// An unfinished last line counts, unless following, the next stretch or the next read is going to finish it.
 		if i == len(stretches)-1 || !stretches[i+1].Continues {
-			lastKnown = [record.Streams]bool{follow, follow}
+			goesOn := follow || r.Continued && i == len(stretches)-1
+			lastKnown = [record.Streams]bool{goesOn, goesOn}
 		}
 		var live lineCount
 		if r.countLive(ctx, s, follow, &live) && enough(live) {
@@ -114,7 +115,7 @@ func (r *reader) countWanted(ctx context.Context, stretches []*Stretch) {
 		follow = r.follows(stretches, i)
 		r.countLive(ctx, s, follow, &counter)
 	}
-	if !follow {
+	if !follow && !r.Continued {
 		counter.finish()
 	}
 	r.joiner.skip, r.joiner.skipsWanted = max(counter.wanted-r.Tail, 0), true

@@ -128,6 +128,8 @@ logAPI:
   topologySpreadConstraints: []
   podAnnotations: {}
   podLabels: {}
+  # For IRSA: {eks.amazonaws.com/role-arn: ARN}.
+  serviceAccountAnnotations: {}
 
 # Keeps logs in an S3 bucket, so that they outlive their node: see docs/bucket.md.
 bucket:

@@ -6,6 +6,10 @@
 apiVersion: v1
 kind: ServiceAccount
 {{ $namespaced }}
+  {{- with .Values.logAPI.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -13,7 +17,7 @@ kind: ClusterRole
 rules:
   # To ask what a caller may see.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  # To keep a namespace from the logs of an earlier one of its name.
+  # To keep a namespace from the logs of an earlier one of its name, and for the cluster's identity in a bucket.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # To find the agents, and the nodes on which new pods start.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}

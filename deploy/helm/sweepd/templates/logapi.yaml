@@ -1,5 +1,6 @@
 {{- if (.Values.logAPI).enabled }}
 {{- $api := .Values.logAPI }}
+{{- $bucket := .Values.bucket | default dict }}
 {{- $name := include "sweepd.logAPI.name" . }}
 {{- $port := include "sweepd.logAPI.port" . }}
 {{- $metadata := include "sweepd.logAPI.metadata" (list . $name .Release.Namespace) -}}
@@ -26,7 +27,13 @@ spec:
         {{- with $api.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- with $api.podAnnotations }}
+      {{- $annotations := deepCopy ($api.podAnnotations | default dict) }}
+      {{- if $bucket.url }}
+      {{- /* Otherwise the emptyDir would keep cluster-autoscaler from removing its node. */}}
+      {{- $_ := set $annotations "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "catalogs" }}
+      {{- with $bucket.ca }}{{ $_ := set $annotations "checksum/bucket-ca" (sha256sum .) }}{{ end }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -67,9 +74,24 @@ spec:
             - --bind-address=:{{ $port }}
             - --shutdown-delay=10s
             - --max-streams={{ $api.maxStreams | default 400 | int }}
-          {{- with include "sweepd.goMemLimit" $api.resources }}
+            {{- if $bucket.url }}
+            {{- range $key, $value := omit (include "sweepd.bucketSettings" . | fromYaml) "flushInterval" }}
+            {{- range ternary $value (list $value) (kindIs "slice" $value) }}
+            - {{ print "--bucket." $key "=" . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
+          {{- $key := ternary (include "sweepd.bucketEnv" $bucket.logAPISecret) "" (not (empty $bucket.url)) }}
+          {{- with print (include "sweepd.goMemLimit" $api.resources) $key | trim }}
           env:
             {{- . | nindent 12 }}
+          {{- end }}
+          {{- if $bucket.url }}
+          volumeMounts:
+            - {name: catalogs, mountPath: /tmp}
+            {{- with include "sweepd.bucketMount" . }}
+            {{- . | nindent 12 }}
+            {{- end }}
           {{- end }}
           ports:
             - {name: https, containerPort: {{ $port }}}
@@ -95,6 +117,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
+      {{- if $bucket.url }}
+      volumes:
+        # For the catalogs that it is writing. They can be made again.
+        - {name: catalogs, emptyDir: {}}
+        {{- with include "sweepd.bucketVolume" . }}
+        {{- . | nindent 8 }}
+        {{- end }}
+      {{- end }}
 ---
 # While no replica is ready, no namespace can finish deleting.
 apiVersion: policy/v1

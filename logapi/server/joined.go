@@ -1,0 +1,359 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/node"
+	"github.com/sweepd/sweepd/logstore/bucket"
+	"github.com/sweepd/sweepd/logstore/filter"
+	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/record"
+)
+
+// maxPlans bounds how often a read starts again from where it is, because the node has pruned meanwhile.
+const maxPlans = 20
+
+var (
+	errPruned  = errors.New("pruning outran the reader")
+	errTooMany = logapi.Errorf(http.StatusTooManyRequests,
+		"the log API cannot list that much of the bucket just now; ask for a shorter time with --since and --until")
+)
+
+// joinedRead gives one container's lines from its node and from the bucket.
+type joinedRead struct {
+	storage *storage
+	call    call
+	request logapi.Request
+	// ask calls the node's agent.
+	ask func(context.Context, logapi.Request) (io.ReadCloser, error)
+
+	// onNode is what the node had when it last said, and nodeErr why it did not.
+	onNode  logapi.Stretches
+	nodeErr error
+	// members are the bucket's, and bucketErr why some may be absent.
+	members   []bucket.Stored
+	bucketErr error
+	// isStored is true if the bucket has the pod, and the caller may see it.
+	isStored bool
+	// release frees the read's slot, if it has one.
+	release func()
+}
+
+// run returns an error only before it has begun to answer.
+func (j *joinedRead) run(ctx context.Context) error {
+	defer j.forgetBucket()
+	steps, err := j.plan(ctx, position{}, j.request.Tail)
+	switch {
+	case err != nil:
+		return err
+	case len(steps) == 0 && j.bucketErr != nil:
+		return logapi.Errorf(http.StatusBadGateway, "%v", j.bucketErr)
+	case len(steps) == 0 && (j.nodeIsDown() || j.nodeErr != nil && !j.isStored):
+		return j.nodeErr
+	}
+	answer := logapi.StartAnswer(j.call.w)
+	answer.Stream(ctx, func(ctx context.Context) error {
+		if err := j.sendAll(ctx, steps, answer); err != nil || !j.nodeIsDown() {
+			return err
+		}
+		if j.request.Follow {
+			return j.nodeErr // The caller asks again, until the node is back or gone.
+		}
+		_, err := answer.Write(logapi.AppendText(nil, logapi.KindGap, fmt.Sprintf("node %s: %v", j.request.Node, j.nodeErr)))
+		return err
+	})
+	return nil
+}
+
+func (j *joinedRead) nodeIsDown() bool {
+	return j.nodeErr != nil && logapi.CodeOf(j.nodeErr) != http.StatusNotFound
+}
+
+// plan asks the node what it has, and then the bucket. In that order, the bucket has whatever the node has pruned.
+func (j *joinedRead) plan(ctx context.Context, from position, tail int) ([]step, error) {
+	j.onNode = logapi.Stretches{}
+	j.nodeErr = j.sendFromNode(ctx, j.request, logapi.Seam{}, io.Discard)
+	isBusy := logapi.CodeOf(j.nodeErr) == http.StatusTooManyRequests
+	if isBusy || errors.Is(j.nodeErr, errNoSeam) || j.nodeIsDown() && j.request.Follow && j.request.Resume {
+		return nil, j.nodeErr
+	}
+	j.forgetBucket()
+	if from != (position{}) || !j.nodeSuffices(ctx, tail) {
+		if err := j.lookInBucket(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return planSteps(j.request.Filter, from, j.onNode.List, j.members), nil
+}
+
+// nodeSuffices reports whether the last of the node's stretches has all that is wanted.
+func (j *joinedRead) nodeSuffices(ctx context.Context, tail int) bool {
+	if len(j.onNode.List) == 0 {
+		return false
+	}
+	last := j.onNode.List[len(j.onNode.List)-1]
+	switch {
+	case last.LastFile != 0 || last.Attempt != j.request.LastRun:
+		return false
+	case tail == 0 || last.Start != 0 && time.Unix(0, last.Start).Add(filter.Slack).Before(j.request.Since):
+		return true
+	case tail < 0:
+		return false
+	}
+	count, err := j.count(ctx, step{seam: logapi.Seam{Only: []logapi.Stretch{last}}}, tail)
+	return err == nil && count >= tail
+}
+
+func (j *joinedRead) lookInBucket(ctx context.Context) error {
+	reads := j.storage.reads
+	release, ok := reads.Acquire(ctx, j.call.account(), slotWait)
+	if !ok {
+		return logapi.Errorf(http.StatusTooManyRequests,
+			"the log API reads at most %d containers' logs from the bucket at once, and at most %d for one user; ask for fewer, or have logAPI.maxStreams raised",
+			reads.Total, reads.PerUser())
+	}
+	j.release = release
+	since := time.Now()
+	if j.onNode.Whole || len(j.onNode.List) == 0 {
+		since = since.Add(-fresh)
+	}
+	var isTooMany bool
+	take := func(m bucket.Stored) error {
+		if len(j.members) >= maxMembers || !j.storage.members.TryAcquire(1) {
+			isTooMany = true
+			return errTooMany
+		}
+		j.members = append(j.members, m)
+		return nil
+	}
+	j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
+		j.isStored, err = j.listMembers(ctx, take)
+		return err
+	})
+	if j.onNode.Whole {
+		j.bucketErr = nil
+	}
+	if !j.isStored {
+		j.forgetBucket()
+	} else if isTooMany {
+		return errTooMany
+	}
+	return nil
+}
+
+// listMembers reports false for a pod from before the caller's namespace was made.
+func (j *joinedRead) listMembers(ctx context.Context, take func(bucket.Stored) error) (isAllowed bool, err error) {
+	r := j.request
+	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
+	q := bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
+	entry, err := j.storage.Members(ctx, q, take)
+	if entry == nil || r.NotBefore.IsZero() {
+		return entry != nil, err
+	}
+	// Without a record, its oldest line dates it, and that may be before the window.
+	if entry.Record().Created.IsZero() {
+		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: id, LastRun: -1}, take); entry == nil || err != nil {
+			return false, err
+		}
+	}
+	return !storedPod(entry, entry.Record()).Created.Before(r.NotBefore), err
+}
+
+func (j *joinedRead) forgetBucket() {
+	j.storage.members.Release(int64(len(j.members)))
+	if j.release != nil {
+		j.release()
+	}
+	j.members, j.release = nil, nil
+}
+
+// sendAll sends the steps, and plans again whenever the node no longer has one.
+func (j *joinedRead) sendAll(ctx context.Context, steps []step, to io.Writer) error {
+	tail := j.request.Tail
+	for plans := 1; ; plans++ {
+		if j.bucketErr != nil {
+			_, _ = to.Write(logapi.AppendText(nil, logapi.KindGap, clip.Message(j.bucketErr.Error()))) // The next write fails too.
+		}
+		from, err := j.sendSteps(ctx, steps, &tail, to)
+		if !errors.Is(err, errPruned) && logapi.CodeOf(err) != http.StatusNotFound {
+			return err
+		}
+		if plans == maxPlans {
+			j.nodeErr = errPruned
+			return nil
+		}
+		if steps, err = j.plan(ctx, from, tail); err != nil {
+			return err
+		}
+	}
+}
+
+// sendSteps returns where the step that failed begins. Once it has sent lines, it sets the tail to all.
+func (j *joinedRead) sendSteps(ctx context.Context, steps []step, tail *int, to io.Writer) (from position, err error) {
+	request := j.request
+	if request.Tail = *tail; *tail >= 0 {
+		if steps, request.Tail, err = j.seekTail(ctx, steps, *tail); err != nil {
+			return position{}, err
+		}
+	}
+	for i, s := range steps {
+		isLast := i == len(steps)-1
+		if isLast && len(s.parts) == 0 {
+			j.forgetBucket() // A follow may last long.
+			clear(steps)
+		}
+		var notes []byte
+		for _, note := range s.notes {
+			notes = logapi.AppendText(notes, logapi.KindNote, note)
+		}
+		if len(notes) > 0 {
+			_, _ = to.Write(notes) // The next write fails too.
+		}
+		if *tail < 0 {
+			from = s.from
+		}
+		request.Follow = j.request.Follow && isLast
+		if err := j.send(ctx, s, request, to); err != nil {
+			return from, err
+		}
+		request.Tail, *tail = -1, -1
+	}
+	return from, nil
+}
+
+// seekTail returns the steps that have the last lines, and how many of those the first has.
+func (j *joinedRead) seekTail(ctx context.Context, steps []step, tail int) (_ []step, _ int, err error) {
+	for i, s := range slices.Backward(steps) {
+		if i == 0 && len(s.notes) == 0 {
+			break
+		}
+		count := 0
+		if tail > 0 {
+			if count, err = j.count(ctx, s, tail); err != nil {
+				return nil, 0, err
+			}
+		}
+		if count >= tail {
+			steps[i].notes = nil
+			return steps[i:], tail, nil
+		}
+		if i > 0 {
+			tail -= count
+		}
+	}
+	return steps, tail, nil
+}
+
+// count returns how many lines a step has, up to the tail.
+func (j *joinedRead) count(ctx context.Context, s step, tail int) (int, error) {
+	request := j.request
+	request.Tail, request.Follow, request.Before, request.After, request.CountStep = tail, false, 0, 0, 0
+	var counter lineCounter
+	err := j.send(ctx, s, request, &counter)
+	return counter.lines, err
+}
+
+// lineCounter takes whole frames.
+type lineCounter struct {
+	lines int
+	open  [record.Streams]bool
+}
+
+func (c *lineCounter) Write(frames []byte) (int, error) {
+	for decoder := logapi.NewSmallDecoder(bytes.NewReader(frames)); ; {
+		frame, err := decoder.Next()
+		if err != nil {
+			return len(frames), nil
+		}
+		if frame.Kind == logapi.KindLine {
+			line := frame.Line()
+			if !c.open[line.Stream] {
+				c.lines++
+			}
+			c.open[line.Stream] = line.Partial
+		}
+	}
+}
+
+// send writes a step's frames, but for the last.
+func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, to io.Writer) error {
+	if len(s.parts) == 0 {
+		return j.sendFromNode(ctx, request, s.seam, to)
+	}
+	fetching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	f := &fetcher{ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2}
+	defer f.close()
+	out := node.NewSender(to)
+	limits := j.storage.limits.For(j.call.account().User)
+	err := history.ReadStretches(fetching, out, f.stretches(), history.Options{
+		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued,
+	})
+	if err != nil && ctx.Err() == nil {
+		out.Warn(fmt.Sprintf("the rest of the bucket's lines are missing: %v", cmp.Or(context.Cause(fetching), err)))
+	}
+	return cmp.Or(out.Flush(), ctx.Err())
+}
+
+func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, seam logapi.Seam, to io.Writer) error {
+	request.Seam = &seam
+	body, err := j.ask(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	decoder := logapi.NewSmallDecoder(body)
+	if len(seam.Only) > 0 {
+		decoder = logapi.NewDecoder(body)
+	}
+	first, err := decoder.Next()
+	var onNode logapi.Stretches
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return logapi.Errorf(http.StatusBadGateway, "%v", err)
+	case first.Kind != logapi.KindStretches || json.Unmarshal(first.Body, &onNode) != nil:
+		return errNoSeam
+	case len(seam.Only) == 0:
+		j.onNode = onNode
+		return nil
+	case !seam.IsWithin(onNode):
+		return errPruned
+	}
+	return passOn(decoder, to)
+}
+
+// errNoSeam means that the agent does not say what it has, as during an upgrade.
+var errNoSeam = errors.New("its agent is older than the log API")
+
+// passOn writes whole frames, so that heartbeats can come between them, and leaves out the last.
+func passOn(decoder *logapi.Decoder, to io.Writer) error {
+	var frames []byte
+	for {
+		frame, err := decoder.Next()
+		if err == nil {
+			frames = frame.Append(frames)
+		}
+		if err != nil || !decoder.Ready() {
+			if _, err := to.Write(frames); err != nil {
+				return err
+			}
+			frames = frames[:0]
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,405 @@
+package server
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"pgregory.net/rapid"
+
+	"github.com/sweepd/sweepd/cri"
+	"github.com/sweepd/sweepd/logapi"
+	"github.com/sweepd/sweepd/logapi/node"
+	"github.com/sweepd/sweepd/logstore/archive"
+	"github.com/sweepd/sweepd/logstore/bucket"
+	"github.com/sweepd/sweepd/logstore/filter"
+	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/logdir"
+	"github.com/sweepd/sweepd/logstore/podinfo"
+	"github.com/sweepd/sweepd/logstore/record"
+	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/s3"
+)
+
+var web = logdir.Container{Pod: cri.Pod{Namespace: "ns", Name: "web", UID: "u1"}, Name: "app"}
+
+// rotation is the records of one file.
+type rotation struct {
+	attempt int
+	start   time.Time
+	records []string
+}
+
+// scene is one container's log, of which a node's real files and a real bucket each get a part.
+type scene struct {
+	*testing.T
+	server    *s3.Server
+	client    *bucket.Client
+	storage   *storage
+	dir       string
+	rotations []rotation
+	// began is the time of the first record. Each is ten seconds after the last.
+	began   time.Time
+	records int
+
+	keep   bucket.Keep
+	record podinfo.Pod
+	// asked is called before each request to the node, and may fail it.
+	asked func() error
+}
+
+var scenes int
+
+func newScene(t *testing.T, server *s3.Server) *scene {
+	scenes++
+	settings := server.Settings("scenes")
+	client, err := bucket.New(settings, fmt.Sprint(scenes))
+	program.Must(t, err)
+	t.Cleanup(client.Close)
+	return &scene{
+		T: t, server: server, client: client, dir: t.TempDir(), began: time.Now().Add(-time.Hour).UTC(), asked: func() error { return nil },
+		storage: newStorage(bucket.NewStore(client, 0, slog.New(slog.DiscardHandler)), settings, 30),
+	}
+}
+
+func (s *scene) timeOf(record int) time.Time {
+	return s.began.Add(time.Duration(record) * 10 * time.Second)
+}
+
+// write adds a rotation with a record for each word. A + after one means that its line goes on.
+func (s *scene) write(attempt int, words ...string) {
+	r := rotation{attempt: attempt, start: s.timeOf(s.records)}
+	for _, word := range words {
+		text, isPartial := strings.CutSuffix(word, "+")
+		tag := map[bool]string{true: "P", false: "F"}[isPartial]
+		r.records = append(r.records, fmt.Sprintf("%s stdout %s %s\n", s.timeOf(s.records).Format(time.RFC3339Nano), tag, text))
+		s.records++
+	}
+	s.rotations = append(s.rotations, r)
+}
+
+// save dates the file by its last record, as the runtime would have.
+func (s *scene) save(path string, records []string) {
+	content := []byte(strings.Join(records, ""))
+	if logdir.IsGzip(path) {
+		content = zipped(records)
+	}
+	path = filepath.Join(s.dir, path)
+	program.Must(s, os.MkdirAll(filepath.Dir(path), 0o755))
+	program.Must(s, os.WriteFile(path, content, 0o644))
+	modified, _ := record.Start([]byte(records[len(records)-1]))
+	program.Must(s, os.Chtimes(path, modified, modified))
+}
+
+func zipped(records []string) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(writer, strings.Join(records, ""))
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+// keepOnNode leaves the node the rotations from one on. Every other one is compressed.
+func (s *scene) keepOnNode(first int) {
+	program.Must(s, os.RemoveAll(filepath.Join(s.dir, "pods")))
+	program.Must(s, os.MkdirAll(filepath.Join(s.dir, "pods"), 0o755))
+	for i := first; i < len(s.rotations); i++ {
+		r := s.rotations[i]
+		name := fmt.Sprintf("pods/ns_web_u1/app/%d.log", r.attempt)
+		if i+1 < len(s.rotations) && s.rotations[i+1].attempt == r.attempt {
+			if name += fmt.Sprintf(".20260102-030405_%03d", i); i%2 == 0 {
+				name += ".gz"
+			}
+		}
+		s.save(name, r.records)
+	}
+}
+
+// hold gives the archive a copy of the first records of a rotation.
+func (s *scene) hold(index, records int) {
+	r := s.rotations[index]
+	const path = "archive/v1/ns_web_u1/app/%[1]d-held-20260102T030405.000Z-until-20990101T000000.000Z/%[1]d.log.20260102-030405_000.gz"
+	s.save(fmt.Sprintf(path, r.attempt), r.records[:records])
+}
+
+// upload sends a pack with the rotations in a range, in members of that many records.
+func (s *scene) upload(from, to, records int) bucket.PackKey {
+	var pack bytes.Buffer
+	writer := bucket.NewWriter(&pack, new(bytes.Buffer))
+	for i := from; i < to; i++ {
+		r := s.rotations[i]
+		chunk := bucket.Chunk{Place: bucket.Place{File: r.start.UnixNano()}}
+		if i > 0 && s.rotations[i-1].attempt == r.attempt {
+			chunk.After = bucket.Place{File: s.rotations[i-1].start.UnixNano(), Offset: int64(len(strings.Join(s.rotations[i-1].records, "")))}
+		}
+		for some := range slices.Chunk(r.records, records) {
+			chunk.Records = []byte(strings.Join(some, ""))
+			m, err := writer.Add(logdir.RunID{Container: web, Attempt: r.attempt}, chunk, 1)
+			program.Must(s, err)
+			chunk.Place, chunk.After = m.End(), m.End()
+		}
+	}
+	size, err := writer.Finish("node", time.Now(), func(cri.Pod) podinfo.Pod { return s.record })
+	program.Must(s, err)
+	key := bucket.PackKey{Keep: s.keep, At: time.Now(), Node: "node", ID: fmt.Sprint(from, "-", to, "-", records)}
+	program.Must(s, s.client.Put(s.Context(), key.String(), bytes.NewReader(pack.Bytes()), size))
+	return key
+}
+
+func (s *scene) ask(ctx context.Context, request logapi.Request) (io.ReadCloser, error) {
+	if err := s.asked(); err != nil {
+		return nil, err
+	}
+	files := history.Node{Logs: logdir.Root{Path: filepath.Join(s.dir, "pods")}, Archive: archive.At(filepath.Join(s.dir, "archive"))}
+	return node.Node{Files: files, Records: podinfo.At(s.dir), ArchiveTTL: time.Hour}.Read(ctx, request)
+}
+
+func requestFor(lines filter.Filter) logapi.Request {
+	return logapi.Request{Namespace: "ns", Node: "node", Pod: "web", UID: "u1", Container: "app", LastRun: 1, Filter: lines}
+}
+
+var everyLine = requestFor(filter.Filter{Tail: -1})
+
+func (s *scene) call(w http.ResponseWriter) call {
+	return call{w: w, caller: &user.DefaultInfo{Name: "user"}, nodeTimeout: time.Minute}
+}
+
+// read returns the lines and messages of a joined read, as words.
+func (s *scene) read(request logapi.Request) (lines, messages string, err error) {
+	answer := httptest.NewRecorder()
+	if err := (&joinedRead{storage: s.storage, call: s.call(answer), request: request, ask: s.ask}).run(s.Context()); err != nil {
+		return "", "", err
+	}
+	return decodeWords(answer.Body)
+}
+
+func decodeWords(frames io.Reader) (lines, messages string, err error) {
+	for decoder := logapi.NewDecoder(frames); ; {
+		frame, err := decoder.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return strings.TrimSpace(lines), messages, nil
+		case err != nil:
+			return strings.TrimSpace(lines), messages, err
+		case frame.Kind == logapi.KindLine:
+			line := frame.Line()
+			lines += map[bool]string{true: "~"}[line.Context] + string(line.Text) + map[bool]string{false: " "}[line.Partial]
+		case frame.Kind == logapi.KindGap || frame.Kind == logapi.KindNote:
+			messages += fmt.Sprintf("%c: %s\n", frame.Kind, frame.Body)
+		}
+	}
+}
+
+func (s *scene) wants(request logapi.Request, wantLines, wantMessage string) {
+	s.Helper()
+	lines, messages, err := s.read(request)
+	if err != nil || lines != wantLines || !strings.Contains(messages, wantMessage) || wantMessage == "" && messages != "" {
+		s.Errorf("got %q, %q, %v; want %q, %q", lines, messages, err, wantLines, wantMessage)
+	}
+}
+
+func (s *scene) find(selection logapi.Selection, notBefore time.Time, deleted ...logapi.DeletedNode) logapi.Found {
+	recorded := httptest.NewRecorder()
+	answer := logapi.StartAnswer(recorded)
+	answer.Stream(s.Context(), func(ctx context.Context) error {
+		summary, err := s.storage.findStored(ctx, s.call(recorded), selection, notBefore, deleted, answer)
+		summary.DeletedNodes = deleted
+		return errors.Join(err, writeSummary(answer, summary))
+	})
+	found, err := logapi.ReadPods(recorded.Body)
+	program.Must(s, err)
+	return found
+}
+
+func TestNodeAndBucket(t *testing.T) {
+	server := s3.StartOrSkip(t)
+	s3.Admin.Use(t)
+	t.Run("are one history", func(t *testing.T) { testOneHistory(t, server) })
+	for name, test := range map[string]func(*scene){
+		"gaps":                 testGapsAreNamed,
+		"pruning":              testTheNodePrunesDuringTheRead,
+		"a node is down":       testANodeIsDown,
+		"a bucket is down":     testTheBucketIsDown,
+		"age":                  testAnAgeLimitHidesLines,
+		"an earlier namespace": testAnEarlierNamespaceIsHidden,
+		"a dead node":          testADeadNodesPodIsFound,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, server.WithOwnProxy(t))
+			for _, words := range []string{"a b", "c d", "e f", "g h"} {
+				s.write(0, strings.Fields(words)...)
+			}
+			test(s)
+		})
+	}
+}
+
+// testOneHistory compares a joined read with that of a node which has kept everything.
+func testOneHistory(t *testing.T, server *s3.Server) {
+	program.Must(t, flag.Set("rapid.seed", "1"))
+	rapid.Check(t, func(r *rapid.T) {
+		s := newScene(t, server)
+		count := rapid.IntRange(1, 6).Draw(r, "rotations")
+		secondRun := rapid.IntRange(1, 6).Draw(r, "second run")
+		for i := range count {
+			var words []string
+			for range rapid.IntRange(1, 4).Draw(r, "records") {
+				words = append(words, fmt.Sprint(rapid.SampledFrom([]string{"x", "o", "o"}).Draw(r, "letter"), s.records+len(words)))
+			}
+			// A line goes on into the next rotation.
+			if i+1 < count && i+1 != secondRun && len(words) > 1 && rapid.Bool().Draw(r, "split") {
+				words[len(words)-1] += "+"
+			}
+			s.write(map[bool]int{true: 1}[i >= secondRun], words...)
+		}
+		firstOnNode := rapid.IntRange(0, count).Draw(r, "first on the node")
+		sent := rapid.IntRange(min(firstOnNode+1, count), count).Draw(r, "sent")
+		cut := rapid.IntRange(0, sent).Draw(r, "second pack")
+		s.upload(0, cut, rapid.IntRange(1, 4).Draw(r, "member"))
+		s.upload(rapid.IntRange(0, cut).Draw(r, "sent again"), sent, rapid.IntRange(1, 4).Draw(r, "other member"))
+
+		var requests []logapi.Request
+		var wants []string
+		s.keepOnNode(0)
+		for range 4 {
+			lines := filter.Filter{Tail: rapid.IntRange(-6, 12).Draw(r, "tail")}
+			if since := rapid.IntRange(-20, s.records).Draw(r, "since"); since > 0 {
+				lines.Since = s.timeOf(since)
+			}
+			if until := rapid.IntRange(-20, s.records).Draw(r, "until"); until > 0 {
+				lines.Until = s.timeOf(until).Add(5 * time.Second)
+			}
+			if rapid.Bool().Draw(r, "grep") {
+				lines.Include = []string{"x"}
+			}
+			if lines.Tail < 0 {
+				lines.Tail, lines.Before, lines.After = -1, rapid.IntRange(0, 1).Draw(r, "before"), rapid.IntRange(0, 1).Draw(r, "after")
+			}
+			frames, err := s.ask(t.Context(), requestFor(lines))
+			program.Must(t, err)
+			want, _, err := decodeWords(frames)
+			program.Must(t, err)
+			requests, wants = append(requests, requestFor(lines)), append(wants, want)
+		}
+		s.keepOnNode(firstOnNode)
+		if held := rapid.IntRange(-3, count-1).Draw(r, "held"); held >= 0 && held < firstOnNode && s.rotations[held].attempt == s.rotations[count-1].attempt {
+			records := len(s.rotations[held].records)
+			s.hold(held, rapid.IntRange(1, records).Draw(r, "held records"))
+		}
+		for i, request := range requests {
+			if lines, messages, err := s.read(request); lines != wants[i] || messages != "" || err != nil {
+				r.Fatalf("%+v of %+v\ngot  %q, %q, %v\nwant %q", request.Filter, s.rotations, lines, messages, err, wants[i])
+			}
+		}
+	})
+}
+
+func testGapsAreNamed(s *scene) {
+	s.upload(1, 2, 2)
+	s.keepOnNode(3)
+	s.wants(everyLine, "c d g h", "I: a limit has dropped the lines of run 0 from before")
+	s.wants(everyLine, "c d g h", "I: run 0 may have a gap: the bucket's lines end at")
+	s.wants(requestFor(filter.Filter{Tail: 2}), "g h", "")
+	s.hold(0, 1)
+	s.wants(everyLine, "a c d g h", "I: gap in run 0")
+}
+
+func testTheNodePrunesDuringTheRead(s *scene) {
+	s.upload(0, 2, 1)
+	s.keepOnNode(1)
+	requests := 0
+	s.asked = func() error {
+		if requests++; requests == 2 {
+			s.upload(2, 4, 1)
+			s.keepOnNode(3)
+		}
+		return nil
+	}
+	s.wants(everyLine, "a b c d e f g h", "")
+}
+
+func testANodeIsDown(s *scene) {
+	s.upload(0, 2, 1)
+	s.asked = func() error { return logapi.Errorf(http.StatusBadGateway, "it is down") }
+	s.wants(everyLine, "a b c d", "G: node node: it is down")
+	following := everyLine
+	following.Follow = true
+	if lines, _, err := s.read(following); lines != "a b c d" || !errors.Is(err, logapi.ErrCutShort) {
+		s.Errorf("a follow gets %q, and is to ask again: %v", lines, err)
+	}
+}
+
+func testTheBucketIsDown(s *scene) {
+	s.upload(0, 4, 1)
+	s.keepOnNode(2)
+	s.server.Inject(s3.Down)
+	s.wants(requestFor(filter.Filter{Tail: 3}), "f g h", "")
+	s.wants(everyLine, "e f g h", "G: the bucket: ")
+	s.server.Inject(s3.Flaky)
+	s.wants(everyLine, "a b c d e f g h", "")
+}
+
+func testAnAgeLimitHidesLines(s *scene) {
+	s.began = time.Now().Add(-10 * time.Hour).UTC()
+	s.rotations = nil
+	s.write(0, "old")
+	s.began = s.began.Add(9 * time.Hour)
+	s.write(0, "new")
+	s.rotations = []rotation{{start: s.rotations[0].start, records: slices.Concat(s.rotations[0].records, s.rotations[1].records)}}
+	s.keep.Age = 5 * time.Hour
+	s.upload(0, 1, 2)
+	s.keepOnNode(1)
+	s.wants(everyLine, "new", "")
+}
+
+func testAnEarlierNamespaceIsHidden(s *scene) {
+	s.keepOnNode(4)
+	for _, s.record = range []podinfo.Pod{{}, {Created: s.began}} {
+		s.upload(0, 4, 1)
+		s.storage = newStorage(bucket.NewStore(s.client, 0, slog.New(slog.DiscardHandler)), s.storage.settings, 30)
+		request := requestFor(filter.Filter{Tail: -1, Since: s.timeOf(6)})
+		request.NotBefore = s.began
+		s.wants(request, "g h", "")
+		request.NotBefore = s.timeOf(1)
+		if lines, _, err := s.read(request); logapi.CodeOf(err) != http.StatusNotFound {
+			s.Errorf("with the record %+v: %q, %v", s.record, lines, err)
+		}
+		in := logapi.Selection{Namespace: "ns"}
+		if own, other := s.find(in, s.began), s.find(in, s.timeOf(1)); len(own.Pods) != 1 || len(other.Pods) != 0 {
+			s.Errorf("with the record %+v, its namespace finds %+v, and the next %+v", s.record, own.Pods, other.Pods)
+		}
+	}
+}
+
+func testADeadNodesPodIsFound(s *scene) {
+	s.record = podinfo.Pod{Created: s.began, Labels: map[string]string{"app": "web"}, Owners: []podinfo.Owner{{Kind: "Job", Name: "nightly"}}}
+	key := s.upload(0, 3, 1)
+	gone := logapi.DeletedNode{Name: "node", Deleted: time.Now().Add(time.Second).UTC()}
+	found := s.find(logapi.Selection{Namespace: "ns", Owner: podinfo.Owner{Kind: "job", Name: "nightly"}, Labels: "app=web"}, time.Time{}, gone)
+	if len(found.Pods) != 1 || !found.Bucket || found.DeletedNodes[0].LastSent.Unix() != key.At.Unix() {
+		s.Fatalf("found %+v", found)
+	}
+	pod := found.Pods[0]
+	if run := pod.Containers[0].Runs[0]; !pod.Deleted.Equal(gone.Deleted) || !run.Unsent || !run.Newest.Equal(s.timeOf(5)) {
+		s.Errorf("found %+v", pod)
+	}
+	for _, other := range []logapi.Selection{{Namespace: "n"}, {Labels: "app=db"}, {Node: "other"}, {Owner: podinfo.Owner{Kind: "cronjob", Name: "nightly"}}} {
+		if found := s.find(other, time.Time{}); len(found.Pods) > 0 {
+			s.Errorf("%s finds %+v", other, found.Pods)
+		}
+	}
+}
