@@ -40,6 +40,7 @@ var benchmarks = []benchmark{
 	{name: "logs", run: benchLogs, prepare: func(t program.T) { stern(t) }},
 	{name: "logapi", run: benchLogAPI},
 	{name: "ui", run: benchUI},
+	{name: "catalogs", run: benchCatalogs},
 	{name: "node", run: benchNode},
 	{name: "scale", run: benchScale},
 	{name: "budget", run: benchBudget},
