@@ -66,6 +66,7 @@ func addBucketFlags(flags *pflag.FlagSet, b *config.Bucket) {
 	flags.StringVar(&b.Encryption, "bucket.encryption", "", "the catalogs' `ENCRYPTION`: AES256 or aws:kms")
 	flags.StringVar(&b.KMSKeyID, "bucket.kmsKeyID", "", "the `KEY` for aws:kms")
 	flags.StringVar(&b.Cluster, "bucket.cluster", "", "the cluster's `NAME` in the keys (default the UID of kube-system)")
+	flags.TextVar(&b.FlushInterval, "bucket.flushInterval", b.FlushInterval, "the `DURATION` between two packs of a node")
 	flags.TextVar(&b.TTL, "bucket.ttl", b.TTL, "the `DURATION` after which it deletes a pack, or 0s for never")
 	flags.StringArrayVar(&b.ExcludeNamespaces, "bucket.excludeNamespaces", nil, "a `GLOB` of namespaces that the agents do not upload; can be repeated")
 }

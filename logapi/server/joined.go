@@ -46,6 +46,10 @@ type joinedRead struct {
 	bucketErr error
 	// isStored is true if the bucket has the pod, and the caller may see it.
 	isStored bool
+	// entry is what the bucket has of the pod, or nil.
+	entry *bucket.PodEntry
+	// sentUntil is the time of the last line that was read from the bucket.
+	sentUntil time.Time
 	// release frees the read's slot, if it has one.
 	release func()
 }
@@ -158,6 +162,7 @@ func (j *joinedRead) listMembers(ctx context.Context, take func(bucket.Stored) e
 	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
 	q := bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
 	entry, err := j.storage.Members(ctx, q, take)
+	j.entry = entry
 	if entry == nil || r.NotBefore.IsZero() {
 		return entry != nil, err
 	}
@@ -175,17 +180,22 @@ func (j *joinedRead) forgetBucket() {
 	if j.release != nil {
 		j.release()
 	}
-	j.members, j.release = nil, nil
+	j.members, j.entry, j.release = nil, nil, nil
 }
 
 // sendAll sends the steps, and plans again whenever the node no longer has one.
 func (j *joinedRead) sendAll(ctx context.Context, steps []step, to io.Writer) error {
-	tail := j.request.Tail
+	tail, began := j.request.Tail, time.Now()
+	var from position
 	for plans := 1; ; plans++ {
+		var err error
+		if steps, err = j.awaitUnsent(ctx, steps, from, tail, began, to); err != nil {
+			return err
+		}
 		if j.bucketErr != nil {
 			_, _ = to.Write(logapi.AppendText(nil, logapi.KindGap, clip.Message(j.bucketErr.Error()))) // The next write fails too.
 		}
-		from, err := j.sendSteps(ctx, steps, &tail, to)
+		from, err = j.sendSteps(ctx, steps, &tail, to)
 		if !errors.Is(err, errPruned) && logapi.CodeOf(err) != http.StatusNotFound {
 			return err
 		}
@@ -295,7 +305,7 @@ func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, t
 	defer stop(nil)
 	f := &fetcher{ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2}
 	defer f.close()
-	out := node.NewSender(to)
+	out := &timedSender{Sender: node.NewSender(to)}
 	limits := j.storage.limits.For(j.call.account().User)
 	err := history.ReadStretches(fetching, out, f.stretches(), history.Options{
 		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued,
@@ -303,7 +313,19 @@ func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, t
 	if err != nil && ctx.Err() == nil {
 		out.Warn(fmt.Sprintf("the rest of the bucket's lines are missing: %v", cmp.Or(context.Cause(fetching), err)))
 	}
+	j.sentUntil = out.last
 	return cmp.Or(out.Flush(), ctx.Err())
+}
+
+// timedSender notes the time of its last line.
+type timedSender struct {
+	*node.Sender
+	last time.Time
+}
+
+func (s *timedSender) Add(line record.Line) {
+	s.last = line.Time
+	s.Sender.Add(line)
 }
 
 func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, seam logapi.Seam, to io.Writer) error {
@@ -330,18 +352,20 @@ func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, s
 	case !seam.IsWithin(onNode):
 		return errPruned
 	}
-	return passOn(decoder, to)
+	return passOn(decoder, j.sentUntil, to)
 }
 
 // errNoSeam means that the agent does not say what it has, as during an upgrade.
 var errNoSeam = errors.New("its agent is older than the log API")
 
 // passOn writes whole frames, so that heartbeats can come between them, and leaves out the last.
-func passOn(decoder *logapi.Decoder, to io.Writer) error {
+// It also leaves out a match's neighbours up to sentUntil: a short lead hides from the node that an earlier match had them too.
+func passOn(decoder *logapi.Decoder, sentUntil time.Time, to io.Writer) error {
 	var frames []byte
 	for {
 		frame, err := decoder.Next()
-		if err == nil {
+		isRepeat := frame.Kind == logapi.KindLine && frame.Line().Context && !frame.Line().Time.After(sentUntil)
+		if err == nil && !isRepeat {
 			frames = frame.Append(frames)
 		}
 		if err != nil || !decoder.Ready() {

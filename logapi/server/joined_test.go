@@ -58,6 +58,8 @@ type scene struct {
 
 	keep   bucket.Keep
 	record podinfo.Pod
+	// lost is a rotation that the agent knows it has not sent, unless it is zero.
+	lost int
 	// asked is called before each request to the node, and may fail it.
 	asked func() error
 }
@@ -70,10 +72,12 @@ func newScene(t *testing.T, server *s3.Server) *scene {
 	client, err := bucket.New(settings, fmt.Sprint(scenes))
 	program.Must(t, err)
 	t.Cleanup(client.Close)
-	return &scene{
+	s := &scene{
 		T: t, server: server, client: client, dir: t.TempDir(), began: time.Now().Add(-time.Hour).UTC(), asked: func() error { return nil },
 		storage: newStorage(bucket.NewStore(client, 0, slog.New(slog.DiscardHandler)), settings, 30),
 	}
+	s.storage.packWait = 0
+	return s
 }
 
 func (s *scene) timeOf(record int) time.Time {
@@ -146,11 +150,15 @@ func (s *scene) upload(from, to, records int) bucket.PackKey {
 		if i > 0 && s.rotations[i-1].attempt == r.attempt {
 			chunk.After = bucket.Place{File: s.rotations[i-1].start.UnixNano(), Offset: int64(len(strings.Join(s.rotations[i-1].records, "")))}
 		}
+		if s.lost > 0 && i == s.lost+1 {
+			before := s.rotations[i-2]
+			chunk.Gap, chunk.After = true, bucket.Place{File: before.start.UnixNano(), Offset: int64(len(strings.Join(before.records, "")))}
+		}
 		for some := range slices.Chunk(r.records, records) {
 			chunk.Records = []byte(strings.Join(some, ""))
 			m, err := writer.Add(logdir.RunID{Container: web, Attempt: r.attempt}, chunk, 1)
 			program.Must(s, err)
-			chunk.Place, chunk.After = m.End(), m.End()
+			chunk.Place, chunk.After, chunk.Gap = m.End(), m.End(), false
 		}
 	}
 	size, err := writer.Finish("node", time.Now(), func(cri.Pod) podinfo.Pod { return s.record })
@@ -169,7 +177,7 @@ func (s *scene) ask(ctx context.Context, request logapi.Request) (io.ReadCloser,
 }
 
 func requestFor(lines filter.Filter) logapi.Request {
-	return logapi.Request{Namespace: "ns", Node: "node", Pod: "web", UID: "u1", Container: "app", LastRun: 1, Filter: lines}
+	return logapi.Request{Namespace: "ns", Node: "node", Pod: "web", UID: "u1", Container: "app", Filter: lines}
 }
 
 var everyLine = requestFor(filter.Filter{Tail: -1})
@@ -185,6 +193,14 @@ func (s *scene) read(request logapi.Request) (lines, messages string, err error)
 		return "", "", err
 	}
 	return decodeWords(answer.Body)
+}
+
+func (s *scene) readNode(request logapi.Request) string {
+	frames, err := s.ask(s.Context(), request)
+	program.Must(s, err)
+	lines, _, err := decodeWords(frames)
+	program.Must(s, err)
+	return lines
 }
 
 func decodeWords(frames io.Reader) (lines, messages string, err error) {
@@ -231,6 +247,10 @@ func TestNodeAndBucket(t *testing.T) {
 	t.Run("are one history", func(t *testing.T) { testOneHistory(t, server) })
 	for name, test := range map[string]func(*scene){
 		"gaps":                 testGapsAreNamed,
+		"a window in a gap":    testAGapIsNamedIfTheWindowStartsInIt,
+		"pruning unsent lines": testTheNodePrunesUnsentLinesDuringTheRead,
+		"lines on their way":   testAReadWaitsForTheNextPack,
+		"a damaged member":     testADamagedMemberIsNamedAndSkipped,
 		"pruning":              testTheNodePrunesDuringTheRead,
 		"a node is down":       testANodeIsDown,
 		"a bucket is down":     testTheBucketIsDown,
@@ -281,7 +301,8 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 				lines.Since = s.timeOf(since)
 			}
 			if until := rapid.IntRange(-20, s.records).Draw(r, "until"); until > 0 {
-				lines.Until = s.timeOf(until).Add(5 * time.Second)
+				// Neither store is sure to finish a line with records from over filter.Slack after the window.
+				lines.Until = s.timeOf(until + 1).Add(-filter.Slack / 2)
 			}
 			if rapid.Bool().Draw(r, "grep") {
 				lines.Include = []string{"x"}
@@ -289,11 +310,16 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 			if lines.Tail < 0 {
 				lines.Tail, lines.Before, lines.After = -1, rapid.IntRange(0, 1).Draw(r, "before"), rapid.IntRange(0, 1).Draw(r, "after")
 			}
-			frames, err := s.ask(t.Context(), requestFor(lines))
-			program.Must(t, err)
-			want, _, err := decodeWords(frames)
-			program.Must(t, err)
-			requests, wants = append(requests, requestFor(lines)), append(wants, want)
+			request := requestFor(lines)
+			request.LastRun = s.rotations[count-1].attempt
+			want := s.readNode(request)
+			// A match's neighbours do not reach from a run that only the bucket has into one that the node has.
+			if lines.HasContext() && firstOnNode == secondRun && secondRun < count {
+				second := request
+				second.FirstRun = 1
+				want = strings.TrimSpace(s.readNode(requestFor(lines)) + " " + s.readNode(second))
+			}
+			requests, wants = append(requests, request), append(wants, want)
 		}
 		s.keepOnNode(firstOnNode)
 		if held := rapid.IntRange(-3, count-1).Draw(r, "held"); held >= 0 && held < firstOnNode && s.rotations[held].attempt == s.rotations[count-1].attempt {
@@ -312,7 +338,7 @@ func testGapsAreNamed(s *scene) {
 	s.upload(1, 2, 2)
 	s.keepOnNode(3)
 	s.wants(everyLine, "c d g h", "I: a limit has dropped the lines of run 0 from before")
-	s.wants(everyLine, "c d g h", "I: run 0 may have a gap: the bucket's lines end at")
+	s.wants(everyLine, "c d g h", "I: run 0 may have a gap")
 	s.wants(requestFor(filter.Filter{Tail: 2}), "g h", "")
 	s.hold(0, 1)
 	s.wants(everyLine, "a c d g h", "I: gap in run 0")
@@ -330,6 +356,65 @@ func testTheNodePrunesDuringTheRead(s *scene) {
 		return nil
 	}
 	s.wants(everyLine, "a b c d e f g h", "")
+}
+
+func testAGapIsNamedIfTheWindowStartsInIt(s *scene) {
+	fromGap := requestFor(filter.Filter{Tail: -1, Since: s.timeOf(3)})
+	s.upload(0, 1, 2)
+	s.keepOnNode(2)
+	s.wants(fromGap, "e f g h", "I: run 0 may have a gap")
+	s.wants(requestFor(filter.Filter{Tail: -1, Until: s.timeOf(3)}), "a b", "I: run 0 may have a gap")
+	s.wants(requestFor(filter.Filter{Tail: -1, Since: s.timeOf(5)}), "f g h", "")
+	s.lost = 1
+	s.upload(2, 4, 2)
+	s.wants(fromGap, "e f g h", "I: run 0 may have a gap")
+	s.keepOnNode(3)
+	s.wants(fromGap, "e f g h", "I: a limit has dropped the lines of run 0 from before")
+}
+
+func testTheNodePrunesUnsentLinesDuringTheRead(s *scene) {
+	s.upload(0, 2, 1)
+	s.keepOnNode(1)
+	requests := 0
+	s.asked = func() error {
+		if requests++; requests == 2 {
+			s.lost = 2
+			s.upload(3, 4, 1)
+			s.keepOnNode(3)
+		}
+		return nil
+	}
+	s.wants(everyLine, "a b c d g h", "I: run 0 may have a gap")
+}
+
+func testAReadWaitsForTheNextPack(s *scene) {
+	s.storage.packWait = time.Hour
+	s.upload(0, 1, 1)
+	s.keepOnNode(3)
+	s.wants(requestFor(filter.Filter{Tail: 2}), "g h", "")
+	requests := 0
+	s.asked = func() error {
+		if requests++; requests == 2 {
+			s.upload(1, 4, 1)
+		}
+		return nil
+	}
+	s.wants(everyLine, "a b c d e f g h", "I: waiting for the node's next pack")
+}
+
+func testADamagedMemberIsNamedAndSkipped(s *scene) {
+	s.upload(0, 1, 2)
+	key := s.upload(1, 2, 2).String()
+	s.upload(2, 4, 2)
+	s.keepOnNode(4)
+	footer, err := s.client.Footer(s.Context(), key)
+	program.Must(s, err)
+	pack, size, err := s.client.Tail(s.Context(), key, 1<<20)
+	program.Must(s, err)
+	member := footer.Runs[0].Members[0]
+	clear(pack[member.Offset:][:member.Size])
+	program.Must(s, s.client.Put(s.Context(), key, bytes.NewReader(pack), size))
+	s.wants(everyLine, "a b e f g h", "G: "+s.client.URL(key)+" is damaged")
 }
 
 func testANodeIsDown(s *scene) {

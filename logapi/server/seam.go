@@ -58,7 +58,8 @@ func planSteps(lines filter.Filter, from position, stretches []logapi.Stretch, m
 	}
 	runs := map[int]run{}
 	for _, s := range stretches {
-		if r := runs[s.Attempt]; s.Attempt != from.attempt || startOf(s).File >= from.place.File {
+		isAhead := startOf(s).File >= from.place.File && endOf(s).Compare(from.place) > 0
+		if r := runs[s.Attempt]; s.Attempt != from.attempt || isAhead {
 			runs[s.Attempt] = run{append(r.stretches, s), r.members}
 		}
 	}
@@ -105,10 +106,31 @@ func (p *planner) planRun(stretches []logapi.Stretch, members []*bucket.Stored) 
 		var notes []string
 		if p.addParts(func(next part) bool { return next.Place.File < startOf(s).File }) {
 			notes = p.addLead(s)
+		} else if len(p.steps) == 0 && p.leapsTo(s) {
+			notes = []string{describeSeam(s)}
 		}
 		p.addStretch(s, notes)
 	}
 	p.addParts(func(part) bool { return true })
+}
+
+// leapsTo reports whether a plan may miss lines by beginning with a stretch, if it starts within a run or has a Since.
+func (p *planner) leapsTo(s logapi.Stretch) bool {
+	if s.Start == 0 || s.Continues || p.at.place.File == s.Start || !p.reaches(s) {
+		return false
+	}
+	next := p.remaining()
+	hasStart := next < len(p.parts) && p.parts[next].Place == startOf(s)
+	if p.at.place == (bucket.Place{}) {
+		return !p.lines.Since.IsZero() && hasStart && p.parts[next].Gap
+	}
+	return !hasStart || !p.part(next).continues
+}
+
+// reaches reports whether a stretch starts in the window.
+func (p *planner) reaches(s logapi.Stretch) bool {
+	start := time.Unix(0, s.Start)
+	return p.lines.Overlaps(start, start)
 }
 
 // bucketHas reports whether the bucket has all of a stretch.
@@ -158,6 +180,9 @@ func (p *planner) addParts(isWanted func(part) bool) (added bool) {
 // missesLinesBefore reports whether what is absent before a part would be in the window. The bucket was asked for nothing older.
 func (p *planner) missesLinesBefore(next part) bool {
 	before := next.First
+	if next.Gap {
+		return before.After(p.lines.Since)
+	}
 	if next.Place.Offset > 0 {
 		before = time.Unix(0, next.Place.File)
 	} else if next.After.File != 0 {
@@ -184,12 +209,15 @@ func (p *planner) addLead(s logapi.Stretch) (notes []string) {
 		isShort := count <= leastParts || next.Place.Offset < wanted
 		return isShort && next.continues && next.Place.File == s.Start && next.End().Compare(endOf(s)) <= 0
 	})
-	start := time.Unix(0, s.Start).UTC()
-	if last.continued || s.Start == 0 || !p.lines.Overlaps(start, start) {
+	if last.continued || s.Start == 0 || !p.reaches(s) {
 		return nil
 	}
-	return []string{fmt.Sprintf("run %d may have a gap: the bucket's lines end at %s, and the node's start at %s",
-		s.Attempt, last.parts[len(last.parts)-1].Last.Format(time.RFC3339Nano), start.Format(time.RFC3339Nano))}
+	return []string{describeSeam(s)}
+}
+
+func describeSeam(s logapi.Stretch) string {
+	return fmt.Sprintf("run %d may have a gap: the node's lines start at %s, and the bucket's end before that",
+		s.Attempt, time.Unix(0, s.Start).UTC().Format(time.RFC3339Nano))
 }
 
 func (p *planner) addStretch(s logapi.Stretch, notes []string) {

@@ -39,12 +39,15 @@ type storage struct {
 	reads          *logapi.Quota
 	ahead, members *semaphore.Weighted
 	limits         history.Limits
+	// packWait is how long after one pack a node's next is sure to have come, if all is well.
+	packWait time.Duration
 }
 
 func newStorage(store *bucket.Store, settings config.Bucket, maxStreams int) *storage {
 	return &storage{
 		Store: store, settings: settings, reads: logapi.NewQuota(max(maxStreams/3, 1)),
 		ahead: semaphore.NewWeighted(aheadBytes), members: semaphore.NewWeighted(allMembers), limits: history.NewLimits(maxHeld),
+		packWait: min(settings.FlushInterval.Std()+usualUpload, maxPackWait),
 	}
 }
 

@@ -256,7 +256,7 @@ func (s *Store) packs(ctx context.Context, keep Keep, from, to time.Time) iter.S
 func (s *Store) readFooters(ctx context.Context, packs iter.Seq2[listedPack, error], slotOf func(PackKey) *slot) error {
 	// One footer is decoded at a time, since a hostile one can take megabytes.
 	var mu sync.Mutex
-	changed := map[*slot]bool{}
+	touched := map[*slot]bool{}
 	work, working := errgroup.WithContext(ctx)
 	work.SetLimit(sideBySide)
 	var failure error
@@ -268,15 +268,17 @@ func (s *Store) readFooters(ctx context.Context, packs iter.Seq2[listedPack, err
 		to := slotOf(pack.PackKey)
 		isNew := to != nil && !to.seen[pack.object.Key] && !s.hasExpired(pack.PackKey)
 		mu.Unlock()
+		if to != nil {
+			touched[to] = true // An earlier flush may have failed.
+		}
 		if isNew {
-			changed[to] = true
 			work.Go(func() error { return s.readFooter(working, pack, to, &mu) })
 		}
 	}
 	if err := work.Wait(); failure == nil {
 		failure = err
 	}
-	for slot := range changed {
+	for slot := range touched {
 		failure = errors.Join(failure, slot.flush(context.WithoutCancel(ctx)))
 	}
 	return errors.Join(failure, ctx.Err())

@@ -75,7 +75,7 @@ spec:
             - --shutdown-delay=10s
             - --max-streams={{ $api.maxStreams | default 400 | int }}
             {{- if $bucket.url }}
-            {{- range $key, $value := omit (include "sweepd.bucketSettings" . | fromYaml) "flushInterval" }}
+            {{- range $key, $value := include "sweepd.bucketSettings" . | fromYaml }}
             {{- range ternary $value (list $value) (kindIs "slice" $value) }}
             - {{ print "--bucket." $key "=" . | quote }}
             {{- end }}
