@@ -81,7 +81,7 @@ func (r *Reading) read(ctx context.Context, out *Sender) error {
 		return err
 	}
 	options := r.options
-	options.Lead = r.seam.Lead
+	options.Lead, options.Edges = r.seam.Lead, true
 	return history.ReadStretches(ctx, out, chosen, options)
 }
 

@@ -48,8 +48,6 @@ type joinedRead struct {
 	isStored bool
 	// entry is what the bucket has of the pod, or nil.
 	entry *bucket.PodEntry
-	// sentUntil is the time of the last line that was read from the bucket.
-	sentUntil time.Time
 	// release frees the read's slot, if it has one.
 	release func()
 }
@@ -305,27 +303,15 @@ func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, t
 	defer stop(nil)
 	f := &fetcher{ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2}
 	defer f.close()
-	out := &timedSender{Sender: node.NewSender(to)}
+	out := node.NewSender(to)
 	limits := j.storage.limits.For(j.call.account().User)
 	err := history.ReadStretches(fetching, out, f.stretches(), history.Options{
-		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued,
+		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued, Edges: true,
 	})
 	if err != nil && ctx.Err() == nil {
 		out.Warn(fmt.Sprintf("the rest of the bucket's lines are missing: %v", cmp.Or(context.Cause(fetching), err)))
 	}
-	j.sentUntil = out.last
 	return cmp.Or(out.Flush(), ctx.Err())
-}
-
-// timedSender notes the time of its last line.
-type timedSender struct {
-	*node.Sender
-	last time.Time
-}
-
-func (s *timedSender) Add(line record.Line) {
-	s.last = line.Time
-	s.Sender.Add(line)
 }
 
 func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, seam logapi.Seam, to io.Writer) error {
@@ -352,20 +338,18 @@ func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, s
 	case !seam.IsWithin(onNode):
 		return errPruned
 	}
-	return passOn(decoder, j.sentUntil, to)
+	return passOn(decoder, to)
 }
 
 // errNoSeam means that the agent does not say what it has, as during an upgrade.
 var errNoSeam = errors.New("its agent is older than the log API")
 
 // passOn writes whole frames, so that heartbeats can come between them, and leaves out the last.
-// It also leaves out a match's neighbours up to sentUntil: a short lead hides from the node that an earlier match had them too.
-func passOn(decoder *logapi.Decoder, sentUntil time.Time, to io.Writer) error {
+func passOn(decoder *logapi.Decoder, to io.Writer) error {
 	var frames []byte
 	for {
 		frame, err := decoder.Next()
-		isRepeat := frame.Kind == logapi.KindLine && frame.Line().Context && !frame.Line().Time.After(sentUntil)
-		if err == nil && !isRepeat {
+		if err == nil {
 			frames = frame.Append(frames)
 		}
 		if err != nil || !decoder.Ready() {

@@ -192,18 +192,22 @@ func (s *scene) read(request logapi.Request) (lines, messages string, err error)
 	if err := (&joinedRead{storage: s.storage, call: s.call(answer), request: request, ask: s.ask}).run(s.Context()); err != nil {
 		return "", "", err
 	}
-	return decodeWords(answer.Body)
+	return decodeWords(answer.Body, request.Filter)
 }
 
 func (s *scene) readNode(request logapi.Request) string {
 	frames, err := s.ask(s.Context(), request)
 	program.Must(s, err)
-	lines, _, err := decodeWords(frames)
+	lines, _, err := decodeWords(frames, request.Filter)
 	program.Must(s, err)
 	return lines
 }
 
-func decodeWords(frames io.Reader) (lines, messages string, err error) {
+// decodeWords chooses the context again, as the plugin does.
+func decodeWords(frames io.Reader, wanted filter.Filter) (lines, messages string, err error) {
+	neighbours := filter.Neighbours{Before: wanted.Before, After: wanted.After, MaxHeld: maxHeld, Emit: func(line record.Line) {
+		lines += map[bool]string{true: "~"}[line.Context] + string(line.Text) + map[bool]string{false: " "}[line.Partial]
+	}}
 	for decoder := logapi.NewDecoder(frames); ; {
 		frame, err := decoder.Next()
 		switch {
@@ -212,8 +216,7 @@ func decodeWords(frames io.Reader) (lines, messages string, err error) {
 		case err != nil:
 			return strings.TrimSpace(lines), messages, err
 		case frame.Kind == logapi.KindLine:
-			line := frame.Line()
-			lines += map[bool]string{true: "~"}[line.Context] + string(line.Text) + map[bool]string{false: " "}[line.Partial]
+			neighbours.Add(frame.Line())
 		case frame.Kind == logapi.KindGap || frame.Kind == logapi.KindNote:
 			messages += fmt.Sprintf("%c: %s\n", frame.Kind, frame.Body)
 		}
@@ -308,17 +311,11 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 				lines.Include = []string{"x"}
 			}
 			if lines.Tail < 0 {
-				lines.Tail, lines.Before, lines.After = -1, rapid.IntRange(0, 1).Draw(r, "before"), rapid.IntRange(0, 1).Draw(r, "after")
+				lines.Tail, lines.Before, lines.After = -1, rapid.IntRange(0, 3).Draw(r, "before"), rapid.IntRange(0, 3).Draw(r, "after")
 			}
 			request := requestFor(lines)
 			request.LastRun = s.rotations[count-1].attempt
 			want := s.readNode(request)
-			// A match's neighbours do not reach from a run that only the bucket has into one that the node has.
-			if lines.HasContext() && firstOnNode == secondRun && secondRun < count {
-				second := request
-				second.FirstRun = 1
-				want = strings.TrimSpace(s.readNode(requestFor(lines)) + " " + s.readNode(second))
-			}
 			requests, wants = append(requests, request), append(wants, want)
 		}
 		s.keepOnNode(firstOnNode)

@@ -199,15 +199,14 @@ func (p *planner) describeLoss(next part) string {
 }
 
 // addLead reads on in the bucket for a little of the node's first rotation, which the node then reads in silence.
-// So a line of several records, and a match's neighbours, cross the seam whole. It returns a note if the two may not meet.
+// So a line of several records crosses the seam whole. It returns a note if the two may not meet.
 func (p *planner) addLead(s logapi.Stretch) (notes []string) {
-	const leastParts, lineSize = 2, 1 << 10
-	wanted, count := int64(p.lines.Before+p.lines.After)*lineSize, 0
+	const leadParts = 2
+	count := 0
 	last := &p.steps[len(p.steps)-1]
 	last.continued = p.addParts(func(next part) bool {
 		count++
-		isShort := count <= leastParts || next.Place.Offset < wanted
-		return isShort && next.continues && next.Place.File == s.Start && next.End().Compare(endOf(s)) <= 0
+		return count <= leadParts && next.continues && next.Place.File == s.Start && next.End().Compare(endOf(s)) <= 0
 	})
 	if last.continued || s.Start == 0 || !p.reaches(s) {
 		return nil

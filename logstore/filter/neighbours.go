@@ -24,6 +24,9 @@ type Neighbours struct {
 // Owed returns how many of the next lines are wanted, whether they match or not.
 func (n *Neighbours) Owed() int { return n.owed }
 
+// Owe makes the next lines wanted, as after a match.
+func (n *Neighbours) Owe() { n.owed = n.After }
+
 // Add takes a line. It is a match unless it is marked as Context.
 func (n *Neighbours) Add(line record.Line) {
 	if line.Skipped {

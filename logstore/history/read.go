@@ -50,6 +50,8 @@ type Options struct {
 	// Lead is how many of the first bytes an earlier read has given. That read is Continued: it leaves its unfinished lines to this one.
 	Lead      int64
 	Continued bool
+	// Edges also gives the first and last lines as context, since another read's matches may need them. The reader chooses again.
+	Edges bool
 }
 
 type reader struct {
@@ -113,8 +115,14 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	if errors.Is(err, errPastUntil) {
 		err = nil
 	}
+	if r.Edges && err == nil {
+		err = r.readBack(ctx)
+	}
 	if !r.Continued {
 		r.joiner.finish()
+	}
+	if r.Edges && r.joiner.neighbours != nil {
+		r.joiner.neighbours.Release()
 	}
 	r.tally.flush()
 	return cmp.Or(out.Flush(), err)
@@ -132,10 +140,12 @@ func (r *reader) connect(matcher *filter.Matcher) {
 		r.tally = tally{filter: r.Filter, out: r.out}
 		j.emit = r.afterLead(r.tally.add)
 	case r.HasContext():
-		j.neighbours = &filter.Neighbours{Before: r.Before, After: r.After, Emit: j.emit, MaxHeld: j.maxHeld, TooLong: func() {
+		j.neighbours = &filter.Neighbours{Before: r.Before, After: r.After, Emit: r.out.Add, MaxHeld: j.maxHeld, TooLong: func() {
 			r.out.Note(fmt.Sprintf("some matches have fewer than %d lines before them, since those are over %d KiB together", r.Before, j.maxHeld>>10))
 		}}
-		j.emit = j.neighbours.Add
+		if j.emit = r.afterLead(j.neighbours.Add); r.Edges {
+			j.neighbours.Owe()
+		}
 	}
 }
 
