@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -113,8 +114,9 @@ func (j *joinedRead) nodeSuffices(ctx context.Context, tail int) bool {
 	case tail < 0:
 		return false
 	}
-	count, err := j.count(ctx, step{seam: logapi.Seam{Only: []logapi.Stretch{last}}}, tail)
-	return err == nil && count >= tail
+	// The node's first line may have begun in a file that it no longer has.
+	count, err := j.count(ctx, step{seam: logapi.Seam{Only: []logapi.Stretch{last}}}, min(tail, math.MaxInt-1)+1)
+	return err == nil && count > tail
 }
 
 func (j *joinedRead) lookInBucket(ctx context.Context) error {

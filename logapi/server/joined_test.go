@@ -254,6 +254,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"pruning unsent lines": testTheNodePrunesUnsentLinesDuringTheRead,
 		"lines on their way":   testAReadWaitsForTheNextPack,
 		"a damaged member":     testADamagedMemberIsNamedAndSkipped,
+		"a tail":               testATailBeginsWithAWholeLine,
 		"pruning":              testTheNodePrunesDuringTheRead,
 		"a node is down":       testANodeIsDown,
 		"a bucket is down":     testTheBucketIsDown,
@@ -388,7 +389,7 @@ func testAReadWaitsForTheNextPack(s *scene) {
 	s.storage.packWait = time.Hour
 	s.upload(0, 1, 1)
 	s.keepOnNode(3)
-	s.wants(requestFor(filter.Filter{Tail: 2}), "g h", "")
+	s.wants(requestFor(filter.Filter{Tail: 1}), "h", "")
 	requests := 0
 	s.asked = func() error {
 		if requests++; requests == 2 {
@@ -397,6 +398,14 @@ func testAReadWaitsForTheNextPack(s *scene) {
 		return nil
 	}
 	s.wants(everyLine, "a b c d e f g h", "I: waiting for the node's next pack")
+}
+
+func testATailBeginsWithAWholeLine(s *scene) {
+	s.write(0, "i", "j+")
+	s.write(0, "k", "l")
+	s.upload(0, 6, 1)
+	s.keepOnNode(5)
+	s.wants(requestFor(filter.Filter{Tail: 2}), "jk l", "")
 }
 
 func testADamagedMemberIsNamedAndSkipped(s *scene) {

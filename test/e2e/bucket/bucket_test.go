@@ -160,7 +160,9 @@ echo total %d; sleep 1000`, lines)
 		}
 		return nil
 	})
-	if r := shop.run("logs loud"); r.status != 0 || r.stderr != "" || countLines(t, r.stdout) != lines {
+	r := shop.run("logs loud")
+	// Its last lines may be on their way, which is all that there can be to say.
+	if strings.Count(r.stderr, "\n") != strings.Count(r.stderr, "waiting for the node's next pack") || r.status != 0 || countLines(t, r.stdout) != lines {
 		t.Errorf("all: %s", r)
 	}
 	if r := shop.run("logs loud --tail 7000"); r.status != 0 || !strings.HasPrefix(r.stdout, "line 1002 ") || strings.Count(r.stdout, "\n") != 7000 {
