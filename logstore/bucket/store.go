@@ -41,7 +41,7 @@ type Store struct {
 	// refreshed is when the last refresh that ended began, and refreshErr how it ended.
 	refreshed  time.Time
 	refreshErr error
-	// listed is when all catalogs and all recent packs were last listed.
+	// listed is when all catalogs were last listed.
 	listed time.Time
 
 	mu sync.Mutex

@@ -131,6 +131,7 @@ func TestStore(t *testing.T) {
 		"replicas":  testReplicasAgreeThroughSlotsHoursAndDays,
 		"rebuild":   testCatalogsAreMadeAgainFromThePacks,
 		"late":      testALatePackIsFoundWithItsHour,
+		"slow":      testASlowPackOfALargeClusterIsFound,
 		"strangers": testBadObjectsAreNamedAndSkipped,
 		"expiry":    testPacksExpireByTheirKeys,
 		"faults":    testAFaultyBucketLosesNothing,
@@ -216,6 +217,26 @@ func testALatePackIsFoundWithItsHour(w *world) {
 	w.pass(70 * time.Minute)
 	w.maintain(store)
 	w.wants(store, "web", 2)
+}
+
+func testASlowPackOfALargeClusterIsFound(w *world) {
+	const packs = 1001 // More than a page of a listing.
+	store, began := w.replica(0), w.now()
+	for range packs {
+		w.send("web", bucket.PackKey{})
+	}
+	w.pass(time.Minute)
+	w.wants(store, "web", packs)
+	w.send("slow", bucket.PackKey{At: began})
+	w.pass(10 * time.Minute)
+	w.wants(store, "slow", 0) // A query does not wait for the long listing.
+	if w.maintain(store); len(w.keys("catalogs/")) > 0 {
+		w.Fatal("it wrote a catalog before it had listed all the packs")
+	}
+	program.Must(w, store.FindSlow(w.Context()))
+	w.wants(store, "slow", 1)
+	w.maintain(store)
+	w.wants(w.replica(0), "slow", 1)
 }
 
 func testBadObjectsAreNamedAndSkipped(w *world) {
