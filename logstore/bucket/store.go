@@ -30,6 +30,10 @@ type Store struct {
 
 	view  atomic.Pointer[view]
 	cache cache
+	// loading has a channel for each cacheKey that is being fetched for searches.
+	loading sync.Map
+	// indexed has the folders of word tables, as IndexWords last left them.
+	indexed []string
 	// stale asks for a new listing of the catalogs.
 	stale atomic.Bool
 

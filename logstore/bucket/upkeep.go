@@ -23,7 +23,7 @@ const (
 	stepTimeout = 45 * time.Minute
 )
 
-// Run follows the new packs, writes the catalogs and deletes what has expired, until the context ends.
+// Run follows the new packs, writes the catalogs and word tables, and deletes what has expired, until the context ends.
 func (s *Store) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
@@ -44,6 +44,7 @@ func (s *Store) Run(ctx context.Context) {
 		return s.Refresh(ctx, s.now().Add(-pollInterval/2))
 	})
 	every(upkeepInterval, 1, "could not write the bucket's catalogs", s.Maintain)
+	every(upkeepInterval, 1, "could not write the bucket's word tables", s.IndexWords)
 	expiry := &expiry{Store: s, early: map[Keep]*earlyPacks{}}
 	every(2*upkeepInterval, 0.5, "could not delete the bucket's expired packs", expiry.run)
 	every(pollInterval, 0, "could not list the bucket's recent packs", s.FindSlow)
