@@ -20,6 +20,7 @@ import (
 	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/record"
 	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/searches"
 )
 
 // indexed answers with members that have word filters, in place of its node's files.
@@ -62,21 +63,16 @@ func (s *indexed) Read(ctx context.Context, request logapi.Request) (io.ReadClos
 }
 
 // store writes the lines to the node and into members. It splits some into several records, and ends a member after any record.
-func store(t *testing.T, random *rand.Rand, lines []modelLine) *indexed {
+func store(t *testing.T, random *rand.Rand, lines []searches.Line) *indexed {
 	s := &indexed{node: newNode(t)}
 	var records []string
 	var pending []byte
 	for second, line := range lines {
-		stream := pick(random, "stdout", "stderr")
-		for rest := line.text; rest != ""; {
-			size, tag := min(pick(random, 1000, 1000, 1000, 1+random.IntN(60)), len(rest)), "P"
-			if size == len(rest) {
-				tag = "F"
-			}
-			records = append(records, fmt.Sprint(second, " ", stream, " ", tag, " ", rest[:size]))
-			pending = fmt.Appendln(pending, at(second).Format(time.RFC3339Nano), stream, tag, rest[:size])
-			rest = rest[size:]
-			if random.IntN(4) == 0 || rest == "" && second == len(lines)-1 {
+		pieces := line.Records(random)
+		for i, piece := range pieces {
+			records = append(records, fmt.Sprint(second, " ", piece))
+			pending = fmt.Appendln(pending, at(second).Format(time.RFC3339Nano), piece)
+			if random.IntN(4) == 0 || i == len(pieces)-1 && second == len(lines)-1 {
 				s.members = append(s.members, member{records: pending, words: new(index.Builder).Filter(pending), source: s})
 				pending = nil
 			}
@@ -86,57 +82,32 @@ func store(t *testing.T, random *rand.Rand, lines []modelLine) *indexed {
 	return s
 }
 
-// marked is a merge.Output that writes as the reference's grep does.
-type marked struct {
-	strings.Builder
-	notes    []string
-	inPieces bool
-}
-
-func (*marked) Flush() error          { return nil }
-func (m *marked) Note(message string) { m.notes = append(m.notes, message) }
-
-func (m *marked) Container(merge.Origin) func(record.Line) {
-	return func(line record.Line) {
-		if line.Skipped && m.Len() > 0 {
-			m.WriteString("--\n")
-		}
-		if !m.inPieces {
-			m.WriteString(map[bool]string{false: ":", true: "-"}[line.Context])
-		}
-		m.Write(line.Text)
-		if m.inPieces = line.Partial; !line.Partial {
-			m.WriteString("\n")
-		}
-	}
-}
-
 func TestAnIndexedSearchAScanAndAPlainReferenceAgree(t *testing.T) {
 	ruledOut, found := 0, int64(0)
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 27))
-		var lines []modelLine
+		var lines []searches.Line
 		for number := range 60 {
-			lines = append(lines, randomLine(random, 1000+number))
+			lines = append(lines, searches.RandomLine(random, 1000+number))
 		}
 		stored := store(t, random, lines)
 		for range 15 {
-			model, query := randomQuery(random, 2), shop
-			query.Filter = filter.Filter{Query: model.text, Tail: -1, Before: pick(random, 0, 0, 1, 3), After: pick(random, 0, 0, 1, 7)}
-			want, count := grep(lines, model, query.Filter.Before, query.Filter.After)
+			model, query := searches.RandomQuery(random, 2), shop
+			query.Filter = filter.Filter{Query: model.Text, Tail: -1, Before: searches.Pick(random, 0, 0, 1, 3), After: searches.Pick(random, 0, 0, 1, 7)}
+			want, count := searches.Grep(lines, model, query.Filter.Before, query.Filter.After)
 			found += count
 			for name, source := range map[string]logapi.Source{"scan": stored.node, "index": stored} {
-				var got marked
+				var got searches.Marked
 				program.Must(t, merge.Read(t.Context(), source, query, &got))
 				// A node that holds 1 KiB says when that is too little for the lines before a match.
-				isCut := name == "scan" && len(got.notes) == 1 && strings.Contains(got.notes[0], "lines before them")
-				if diff := cmp.Diff(want, got.String()); !isCut && (diff != "" || len(got.notes) > 0) {
-					t.Fatalf("seed %d, %s, %+v: %q\n%s", seed, name, query.Filter, got.notes, diff)
+				isCut := name == "scan" && len(got.Notes) == 1 && strings.Contains(got.Notes[0], "lines before them")
+				if diff := cmp.Diff(want, got.String()); !isCut && (diff != "" || len(got.Notes) > 0) {
+					t.Fatalf("seed %d, %s, %+v: %q\n%s", seed, name, query.Filter, got.Notes, diff)
 				}
 				counts, err := merge.Count(t.Context(), source, query, time.Hour, got.Note)
 				program.Must(t, err)
 				if total := append(counts, merge.Counts{})[0].Total; total != count {
-					t.Fatalf("seed %d, %s, %s: it counts %d of %d", seed, name, model.text, total, count)
+					t.Fatalf("seed %d, %s, %s: it counts %d of %d", seed, name, model.Text, total, count)
 				}
 			}
 		}
@@ -149,15 +120,15 @@ func TestAnIndexedSearchAScanAndAPlainReferenceAgree(t *testing.T) {
 
 func TestTheTailOfAnIndexedSearchIsThatOfAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 27))
-	var lines []modelLine
+	var lines []searches.Line
 	for number := range 200 {
-		lines = append(lines, modelLine{text: fmt.Sprint(number, pick(random, " a", " a", " a", " a", " a", " timeout"))})
+		lines = append(lines, searches.Plain(fmt.Sprint(number, searches.Pick(random, " a", " a", " a", " a", " a", " timeout"))))
 	}
 	stored := store(t, random, lines)
 	for _, tail := range []int{0, 1, 5} {
 		query := shop
 		query.Filter = filter.Filter{Query: "timeout", Tail: tail, Before: 4, After: 1}
-		var scanned, skipped marked
+		var scanned, skipped searches.Marked
 		program.Must(t, merge.Read(t.Context(), stored.node, query, &scanned))
 		program.Must(t, merge.Read(t.Context(), stored, query, &skipped))
 		if scanned.String() != skipped.String() || strings.Count(scanned.String(), ":") != tail {
@@ -168,20 +139,20 @@ func TestTheTailOfAnIndexedSearchIsThatOfAScan(t *testing.T) {
 
 func TestNeighboursOutliveABrokenConnection(t *testing.T) {
 	n := newNode(t)
-	var lines []modelLine
+	var lines []searches.Line
 	for second := range 40 {
 		text := fmt.Sprint("line ", second)
 		if second%13 == 5 {
 			text += " timeout"
 		}
-		lines = append(lines, modelLine{text: text, readings: []string{text}})
+		lines = append(lines, searches.Plain(text))
 		n.write("a", 0, fmt.Sprint(3*second, " stdout F ", text))
 	}
-	want, _ := grep(lines, wordsQuery("timeout"), 2, 4)
+	want, _ := searches.Grep(lines, searches.Words("timeout"), 2, 4)
 	query := shop
 	query.Filter = filter.Filter{Query: "timeout", Tail: -1, Before: 2, After: 4}
 	for n.cutAfter = 200; n.cutAfter < 400; n.cutAfter += 20 {
-		var got marked
+		var got searches.Marked
 		if err := merge.Read(t.Context(), n, query, &got); err != nil || got.String() != want {
 			t.Errorf("cut after %d bytes: %v\n%s", n.cutAfter, err, cmp.Diff(want, got.String()))
 		}

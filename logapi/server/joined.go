@@ -42,9 +42,12 @@ type joinedRead struct {
 	// onNode is what the node had when it last said, and nodeErr why it did not.
 	onNode  logapi.Stretches
 	nodeErr error
-	// members are the bucket's, and bucketErr why some may be absent.
-	members   []bucket.Stored
+	// page has the bucket's members, and bucketErr says why some may be absent.
+	page      page
 	bucketErr error
+	// given is how far earlier pages went. next is nil unless another page follows this one.
+	given position
+	next  *turn
 	// isStored is true if the bucket has the pod, and the caller may see it.
 	isStored bool
 	// entry is what the bucket has of the pod, or nil.
@@ -93,11 +96,19 @@ func (j *joinedRead) plan(ctx context.Context, from position, tail int) ([]step,
 	}
 	j.forgetBucket()
 	if from != (position{}) || !j.nodeSuffices(ctx, tail) {
-		if err := j.lookInBucket(ctx); err != nil {
+		if err := j.lookInBucket(ctx, from, tail); err != nil {
 			return nil, err
 		}
 	}
-	return planSteps(j.request.Filter, from, j.onNode.List, j.members), nil
+	steps, end := planSteps(j.request.Filter, from, j.page.stretches(j.onNode.List, j.given), j.page.members)
+	if j.next = nil; j.page.cut == nil || end == (position{j.request.LastRun, endOfRun}) {
+		return steps, nil
+	}
+	if len(steps) == 0 || end.compare(j.given) <= 0 {
+		return nil, errTooMany
+	}
+	j.next = turnAfter(&steps[len(steps)-1], end)
+	return steps, nil
 }
 
 // nodeSuffices reports whether the last of the node's stretches has all that is wanted.
@@ -119,7 +130,7 @@ func (j *joinedRead) nodeSuffices(ctx context.Context, tail int) bool {
 	return err == nil && count > tail
 }
 
-func (j *joinedRead) lookInBucket(ctx context.Context) error {
+func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) error {
 	reads := j.storage.reads
 	release, ok := reads.Acquire(ctx, j.call.account(), slotWait)
 	if !ok {
@@ -132,13 +143,9 @@ func (j *joinedRead) lookInBucket(ctx context.Context) error {
 	if j.onNode.Whole || len(j.onNode.List) == 0 {
 		since = since.Add(-fresh)
 	}
-	var isTooMany bool
+	j.page = j.storage.newPage(from, tail, j.request.Filter)
 	take := func(m bucket.Stored) error {
-		if len(j.members) >= maxMembers || !j.storage.members.TryAcquire(1) {
-			isTooMany = true
-			return errTooMany
-		}
-		j.members = append(j.members, m)
+		j.page.add(m)
 		return nil
 	}
 	j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
@@ -150,7 +157,7 @@ func (j *joinedRead) lookInBucket(ctx context.Context) error {
 	}
 	if !j.isStored {
 		j.forgetBucket()
-	} else if isTooMany {
+	} else if j.page.mayLack(tail, j.request.Filter) {
 		return errTooMany
 	}
 	return nil
@@ -176,14 +183,14 @@ func (j *joinedRead) listMembers(ctx context.Context, take func(bucket.Stored) e
 }
 
 func (j *joinedRead) forgetBucket() {
-	j.storage.members.Release(int64(len(j.members)))
+	j.page.release()
 	if j.release != nil {
 		j.release()
 	}
-	j.members, j.entry, j.release = nil, nil, nil
+	j.entry, j.release = nil, nil
 }
 
-// sendAll sends the steps, and plans again whenever the node no longer has one.
+// sendAll sends the steps, and plans again for each page, and whenever the node no longer has a step.
 func (j *joinedRead) sendAll(ctx context.Context, steps []step, to io.Writer) error {
 	tail, began := j.request.Tail, time.Now()
 	var from position
@@ -196,7 +203,9 @@ func (j *joinedRead) sendAll(ctx context.Context, steps []step, to io.Writer) er
 			_, _ = to.Write(logapi.AppendText(nil, logapi.KindGap, clip.Message(j.bucketErr.Error()))) // The next write fails too.
 		}
 		from, err = j.sendSteps(ctx, steps, &tail, to)
-		if !errors.Is(err, errPruned) && logapi.CodeOf(err) != http.StatusNotFound {
+		if err == nil && j.next != nil {
+			from, j.given, plans = j.next.from, j.next.given, 0
+		} else if !errors.Is(err, errPruned) && logapi.CodeOf(err) != http.StatusNotFound {
 			return err
 		}
 		if plans == maxPlans {
@@ -218,7 +227,7 @@ func (j *joinedRead) sendSteps(ctx context.Context, steps []step, tail *int, to 
 		}
 	}
 	for i, s := range steps {
-		isLast := i == len(steps)-1
+		isLast := i == len(steps)-1 && j.next == nil
 		if isLast && len(s.parts) == 0 {
 			j.forgetBucket() // A follow may last long.
 			clear(steps)
@@ -303,7 +312,10 @@ func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, t
 	}
 	fetching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	f := &fetcher{ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2}
+	f := &fetcher{
+		ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2,
+		given: j.given, namespace: request.Namespace, mayMatch: map[int][]bool{},
+	}
 	defer f.close()
 	out := node.NewSender(to)
 	limits := j.storage.limits.For(j.call.account().User)

@@ -28,6 +28,7 @@ import (
 	"github.com/sweepd/sweepd/logstore/bucket"
 	"github.com/sweepd/sweepd/logstore/filter"
 	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/logstore/podinfo"
 	"github.com/sweepd/sweepd/logstore/record"
@@ -56,6 +57,8 @@ type scene struct {
 	began   time.Time
 	records int
 
+	// ago dates the next packs.
+	ago    time.Duration
 	keep   bucket.Keep
 	record podinfo.Pod
 	// lost is a rotation that the agent knows it has not sent, unless it is zero.
@@ -156,6 +159,7 @@ func (s *scene) upload(from, to, records int) bucket.PackKey {
 		}
 		for some := range slices.Chunk(r.records, records) {
 			chunk.Records = []byte(strings.Join(some, ""))
+			chunk.Filter = new(index.Builder).Filter(chunk.Records)
 			m, err := writer.Add(logdir.RunID{Container: web, Attempt: r.attempt}, chunk, 1)
 			program.Must(s, err)
 			chunk.Place, chunk.After, chunk.Gap = m.End(), m.End(), false
@@ -163,7 +167,7 @@ func (s *scene) upload(from, to, records int) bucket.PackKey {
 	}
 	size, err := writer.Finish("node", time.Now(), func(cri.Pod) podinfo.Pod { return s.record })
 	program.Must(s, err)
-	key := bucket.PackKey{Keep: s.keep, At: time.Now(), Node: "node", ID: fmt.Sprint(from, "-", to, "-", records)}
+	key := bucket.PackKey{Keep: s.keep, At: time.Now().Add(-s.ago), Node: "node", ID: fmt.Sprint(from, "-", to, "-", records)}
 	program.Must(s, s.client.Put(s.Context(), key.String(), bytes.NewReader(pack.Bytes()), size))
 	return key
 }
@@ -248,6 +252,7 @@ func TestNodeAndBucket(t *testing.T) {
 	server := s3.StartOrSkip(t)
 	s3.Admin.Use(t)
 	t.Run("are one history", func(t *testing.T) { testOneHistory(t, server) })
+	t.Run("are searched as a plain reference is", func(t *testing.T) { testSearches(t, server) })
 	for name, test := range map[string]func(*scene){
 		"gaps":                 testGapsAreNamed,
 		"a window in a gap":    testAGapIsNamedIfTheWindowStartsInIt,
@@ -261,6 +266,8 @@ func TestNodeAndBucket(t *testing.T) {
 		"age":                  testAnAgeLimitHidesLines,
 		"an earlier namespace": testAnEarlierNamespaceIsHidden,
 		"a dead node":          testADeadNodesPodIsFound,
+		"word tables":          testASearchFetchesOnlyWhatCanMatch,
+		"a full pool":          testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, server.WithOwnProxy(t))
@@ -325,6 +332,9 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 			s.hold(held, rapid.IntRange(1, records).Draw(r, "held records"))
 		}
 		for i, request := range requests {
+			if s.storage.pageSize = pageMembers; request.Tail < 0 {
+				s.storage.pageSize = rapid.IntRange(6, 20).Draw(r, "page")
+			}
 			if lines, messages, err := s.read(request); lines != wants[i] || messages != "" || err != nil {
 				r.Fatalf("%+v of %+v\ngot  %q, %q, %v\nwant %q", request.Filter, s.rotations, lines, messages, err, wants[i])
 			}

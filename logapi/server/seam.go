@@ -13,6 +13,9 @@ import (
 	"github.com/sweepd/sweepd/logstore/filter"
 )
 
+// leadParts is how many parts two steps both read.
+const leadParts = 2
+
 // part is what is to be read of a member.
 type part struct {
 	*bucket.Stored
@@ -50,8 +53,8 @@ type planner struct {
 	parts []part
 }
 
-// planSteps returns the steps from a position on.
-func planSteps(lines filter.Filter, from position, stretches []logapi.Stretch, members []bucket.Stored) []step {
+// planSteps returns the steps from a position on, and where they end.
+func planSteps(lines filter.Filter, from position, stretches []logapi.Stretch, members []bucket.Stored) (_ []step, end position) {
 	type run struct {
 		stretches []logapi.Stretch
 		members   []*bucket.Stored
@@ -76,7 +79,7 @@ func planSteps(lines filter.Filter, from position, stretches []logapi.Stretch, m
 			p.planRun(runs[attempt].stretches, runs[attempt].members)
 		}
 	}
-	return p.steps
+	return p.steps, p.at
 }
 
 var endOfRun = bucket.Place{File: math.MaxInt64}
@@ -201,7 +204,6 @@ func (p *planner) describeLoss(next part) string {
 // addLead reads on in the bucket for a little of the node's first rotation, which the node then reads in silence.
 // So a line of several records crosses the seam whole. It returns a note if the two may not meet.
 func (p *planner) addLead(s logapi.Stretch) (notes []string) {
-	const leadParts = 2
 	count := 0
 	last := &p.steps[len(p.steps)-1]
 	last.continued = p.addParts(func(next part) bool {

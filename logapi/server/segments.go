@@ -10,6 +10,7 @@ import (
 
 	"github.com/sweepd/sweepd/logstore/bucket"
 	"github.com/sweepd/sweepd/logstore/history"
+	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
@@ -19,14 +20,21 @@ const (
 	maxFetch   = 512 << 10
 	// maxFailures is how many members in a row may fail before the bucket counts as down.
 	maxFailures = 2
+	// filterBatch is how many parts' word filters are asked at a time, so that a search prints as it goes.
+	filterBatch = 256
 )
 
 // fetcher gets the members of one step. It reads ahead while they are opened in order.
 type fetcher struct {
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	storage *storage
-	parts   []part
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	storage   *storage
+	parts     []part
+	namespace string
+	// given is how far earlier pages went.
+	given position
+	// mayMatch has what the word filters say of each batch of parts that was asked about.
+	mayMatch map[int][]bool
 
 	// fetches are of consecutive parts, from the last that was opened.
 	fetches []*fetch
@@ -142,13 +150,29 @@ func (s segment) Times() (first, last time.Time) {
 	return s.parts[s.index].First, s.parts[s.index].Last
 }
 
+// MayMatch implements history.Indexed. A step has one need.
+func (s segment) MayMatch(need index.Need) bool {
+	if s.parts[s.index].lead(s.given) > 0 {
+		return true // Passing over it would count as leaving lines out.
+	}
+	batch := s.index / filterBatch
+	if s.mayMatch[batch] == nil {
+		var members []bucket.Stored
+		for _, p := range s.parts[batch*filterBatch : min((batch+1)*filterBatch, len(s.parts))] {
+			members = append(members, *p.Stored)
+		}
+		s.mayMatch[batch] = s.storage.MayMatch(s.ctx, s.namespace, members, need)
+	}
+	return s.mayMatch[batch][s.index%filterBatch]
+}
+
 func (s segment) Open() (history.Content, error) {
 	p := s.parts[s.index]
 	data, err := s.get(s.index)
 	if err != nil {
 		return history.Content{}, err
 	}
-	content := history.Content{Name: s.storage.URL(*p.Pack), Gzip: true, Limit: p.Length}
+	content := history.Content{Name: s.storage.URL(*p.Pack), Gzip: true, Limit: p.Length, Lead: p.lead(s.given)}
 	if cutoff := s.storage.Cutoff(p.Pack.Keep); p.skip > 0 || p.First.Before(cutoff) {
 		if data, err = p.Records(data); err != nil {
 			return history.Content{}, &fs.PathError{Op: "read", Path: content.Name, Err: err}

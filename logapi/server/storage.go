@@ -23,7 +23,7 @@ const (
 	// aheadBytes is what all reads together fetch before its turn, and allMembers how many members they list.
 	aheadBytes = 24 << 20
 	allMembers = 160_000
-	// maxMembers is one read's share of those. A container that writes in every 30 s has as many in 41 days.
+	// maxMembers is the share of one read of a tail. A container that writes in every 30 s has as many in 41 days.
 	maxMembers = allMembers * 3 / 4
 	// maxHeld is how much of a long line a read holds, as on a node.
 	maxHeld = 256 << 10
@@ -39,13 +39,14 @@ type storage struct {
 	reads          *logapi.Quota
 	ahead, members *semaphore.Weighted
 	limits         history.Limits
+	pageSize       int
 	// packWait is how long after one pack a node's next is sure to have come, if all is well.
 	packWait time.Duration
 }
 
 func newStorage(store *bucket.Store, settings config.Bucket, maxStreams int) *storage {
 	return &storage{
-		Store: store, settings: settings, reads: logapi.NewQuota(max(maxStreams/3, 1)),
+		Store: store, settings: settings, reads: logapi.NewQuota(max(maxStreams/3, 1)), pageSize: pageMembers,
 		ahead: semaphore.NewWeighted(aheadBytes), members: semaphore.NewWeighted(allMembers), limits: history.NewLimits(maxHeld),
 		packWait: min(settings.FlushInterval.Std()+usualUpload, maxPackWait),
 	}

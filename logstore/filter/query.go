@@ -21,7 +21,7 @@ const (
 const levelField = "level"
 
 // fieldStart matches a field's name and the operator after it.
-var fieldStart = regexp.MustCompile(`^([\pL_@][\pL\pN_@./-]*)(?:[=<>]|!=)`)
+var fieldStart = regexp.MustCompile(`^([\pL_@][\pL\pM\pN_@./-]*)(?:[=<>]|!=)`)
 
 // QueryError says where a query is wrong, and why.
 type QueryError struct {

@@ -37,6 +37,7 @@ var queries = map[string][]string{
 	`n<-1.5`:                  {`n=-2`, "", `n=-1.5`, `n=0`},
 	`path!=/ready`:            {`path=/ready/x`, `no field /ready`, "", `path=/ready`, `{"path":"\/ready"}`},
 	`Msg=="a b" "my key"=超时 `: {`{"msg":"A B","my key":"\u8d85\u65f6"}`, "", `{"msg":"a b c","my key":"超时"}`},
+	`नाम=राम`:                 {`{"नाम":"राम"}`, "", `{"नाम":"रामू"}`},
 	`err=""`:                  {`err= a=1`, `{"err":""}`, "", `err=x`, `a=1`},
 	`http://a/b?c=d`:          {"GET http://a/b?c=d", "", "c=d"},
 

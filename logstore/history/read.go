@@ -87,6 +87,9 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	if err != nil {
 		return err
 	}
+	if options.Edges && options.HasContext() {
+		options.Before = max(options.Before, 1) // The last line shows the reader that some were left out before it.
+	}
 	r := &reader{Options: options, out: out, turn: options.Limits.newTurn(ctx), scanner: newScanner()}
 	r.connect(matcher)
 	chunks, releaseChunks := r.Limits.chunksFor(r.HasPatterns())

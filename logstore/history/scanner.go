@@ -65,7 +65,7 @@ func newScanner() *scanner {
 
 // start begins on a segment. fill reports what is wrong with it.
 func (s *scanner) start(content Content, to sink) {
-	s.scan, s.nextLead = scan{to: to, lead: s.nextLead}, 0
+	s.scan, s.nextLead = scan{to: to, lead: max(s.nextLead, content.Lead)}, 0
 	if !content.Gzip {
 		s.plain = &plainFile{file: content.Data}
 		s.source = s.plain

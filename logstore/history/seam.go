@@ -63,9 +63,6 @@ func (r *reader) beginLead(s *Stretch) {
 
 // afterLead passes on the lines that a record after the lead brings forth.
 func (r *reader) afterLead(emit func(record.Line)) func(record.Line) {
-	if r.Lead == 0 {
-		return emit
-	}
 	return func(line record.Line) {
 		if !r.scanner.inLead {
 			emit(line)

@@ -25,6 +25,8 @@ type Content struct {
 	Gzip bool
 	// Limit, unless zero, is the most that it may unpack to.
 	Limit int64
+	// Lead is as in Options, for this segment.
+	Lead int64
 	io.Closer
 
 	// file is set for a file of this node, which the runtime may still be writing.
