@@ -177,6 +177,7 @@ func deleteSecondNode(t *testing.T) {
 
 func testDrainedNode(t *testing.T, shop, other tenant) {
 	shop.await(t, "logs deploy/web", "line 20\n", 2)
+	startServices(t, shop, other)
 	cluster.Kubectl(t, "drain", cluster.SecondNode, "--ignore-daemonsets", "--timeout="+patience.String())
 	chart.Kubectl(t, "delete", "pods", "--field-selector=spec.nodeName="+cluster.SecondNode) // As a node's shutdown does.
 	cluster.Stop(t, secondKubelet)
@@ -184,6 +185,7 @@ func testDrainedNode(t *testing.T, shop, other tenant) {
 	deleteSecondNode(t)
 
 	r := shop.await(t, "logs deploy/web --since 1h", "total", 2)
+	t.Run("a search", func(t *testing.T) { testSearch(t, shop, other) })
 	if !strings.Contains(r.stderr, "the bucket has what it sent until") || strings.Contains(r.stderr, "missing") {
 		t.Errorf("nothing is missing, but: %s", r)
 	}
