@@ -20,13 +20,16 @@ import (
 const sternVersion = "1.34.0"
 
 // stern returns the program's path. The first call installs it, which takes a network, so it must come before the cluster.
-func stern(t program.T) string {
+func stern(t program.T) string { return condaProgram(t, "stern", sternVersion, "stern") }
+
+// condaProgram installs a package from conda-forge unless it is there, and returns the path of one of its programs.
+func condaProgram(t program.T, name, version, command string) string {
 	cache, err := os.UserCacheDir()
 	program.Must(t, err)
-	prefix := filepath.Join(cache, "sweepd", "stern-"+sternVersion)
-	path := filepath.Join(prefix, "bin", "stern")
+	prefix := filepath.Join(cache, "sweepd", name+"-"+version)
+	path := filepath.Join(prefix, "bin", command)
 	if _, err := os.Stat(path); err != nil {
-		program.Run(t, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "stern="+sternVersion)
+		program.Run(t, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", name+"="+version)
 	}
 	return path
 }

@@ -38,6 +38,7 @@ var benchmarks = []benchmark{
 	{name: "follow", run: benchFollow},
 	{name: "read", run: benchRead},
 	{name: "logs", run: benchLogs, prepare: func(t program.T) { stern(t) }},
+	{name: "search", run: benchSearch, prepare: func(t program.T) { ripgrep(t) }},
 	{name: "logapi", run: benchLogAPI},
 	{name: "ui", run: benchUI},
 	{name: "catalogs", run: benchCatalogs},
