@@ -81,6 +81,10 @@ func (b *Budget) check(ctx context.Context, _ struct{}) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.node.Settings.Load()
+	// What should go first may be in the part that is still unread. The scan asks for a check when it ends.
+	if !b.pruner.HasCounted(s.Archive) {
+		return nil
+	}
 	e := enforcement{Budget: b, settings: s}
 	perNamespace := smallestNamespaceBudget(s)
 	hasFloor := s.NodeMinFree != (config.Threshold{}) || s.AutoMinFree || e.guardsArchive()

@@ -13,12 +13,8 @@ import (
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
-const (
-	// openRunInterval is how often a run that has not ended is checked, in case its removal went unseen.
-	openRunInterval = time.Minute
-	// scanPause spreads a reading of the whole archive, so that no running container waits behind it.
-	scanPause = time.Millisecond
-)
+// openRunInterval is how often a run that has not ended is checked, in case its removal went unseen.
+const openRunInterval = time.Minute
 
 // link brings the archive in line with podLogsDir: it links a run's files, or ends the runs that the kubelet has removed.
 func (p *Pruner) link(target tracker.Target) error {
@@ -30,8 +26,8 @@ func (p *Pruner) link(target tracker.Target) error {
 		p.linkRun(target.Run, settings)
 	case !isContainer && !strings.Contains(target.Archived, "/"):
 		names, err := settings.Archive.Root.Subdirectories(target.Archived)
-		for i, name := range names {
-			p.Quick.AddAfter(tracker.Target{Archived: path.Join(target.Archived, name)}, time.Duration(i)*scanPause)
+		for _, name := range names {
+			p.Quick.Add(tracker.Target{Archived: path.Join(target.Archived, name)})
 		}
 		return err
 	case isContainer && !settings.ObserveOnly:

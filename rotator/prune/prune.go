@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/keymutex"
 
+	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/queue"
 	"github.com/sweepd/sweepd/rotator/retention"
@@ -40,6 +42,9 @@ type Pruner struct {
 	warnedForeign sync.Once
 	archived      inventory
 	withheld      withheld
+	rescan        chan struct{}
+	// counted is the store that a scan has last gone through.
+	counted atomic.Pointer[archive.Store]
 	// compressed is held for a directory while one of its compressed files is dropped or changed.
 	// A file that was chosen to be dropped must not gain newer lines first.
 	compressed keymutex.KeyMutex
@@ -54,7 +59,7 @@ type run struct {
 
 // New returns a Pruner. The caller must call ApplySettings and Run.
 func New(node *tracker.Node, floods *snapshot.Floods, metrics *queue.Metrics) *Pruner {
-	p := &Pruner{node: node, floods: floods, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes)}
+	p := &Pruner{node: node, floods: floods, startedAt: time.Now(), compressed: keymutex.NewHashed(lockStripes), rescan: make(chan struct{}, 1)}
 	p.archived.usage, p.withheld.runs = map[logdir.Container]Archived{}, map[withheldRun]int64{}
 	newQueue := func(operation telemetry.Operation, maxRetryDelay time.Duration) *queue.Queue[tracker.Target] {
 		return queue.New(queue.Options[tracker.Target]{
@@ -76,7 +81,7 @@ func New(node *tracker.Node, floods *snapshot.Floods, metrics *queue.Metrics) *P
 	return p
 }
 
-// ApplySettings follows a change of settings, and has the whole archive read. From then on only what changes is.
+// ApplySettings follows a change of settings, and asks for a scan of the archive.
 func (p *Pruner) ApplySettings(old *tracker.Settings) {
 	settings := p.node.Settings.Load()
 	p.Quick.SetWorkers(settings.Workers)
@@ -85,15 +90,19 @@ func (p *Pruner) ApplySettings(old *tracker.Settings) {
 	if settings.Archive != old.Archive {
 		p.archived.clear()
 	}
-	p.Quick.Add(tracker.Target{Archived: "."})
+	select {
+	case p.rescan <- struct{}{}:
+	default:
+	}
 }
 
 // Run works until ctx ends.
 func (p *Pruner) Run(ctx context.Context) {
-	var slow sync.WaitGroup
-	slow.Go(func() { p.Slow.Run(ctx) })
+	var others sync.WaitGroup
+	others.Go(func() { p.Slow.Run(ctx) })
+	others.Go(func() { p.scanOnRequest(ctx) })
 	p.Quick.Run(ctx)
-	slow.Wait()
+	others.Wait()
 }
 
 // reconcile links, lists, plans and acts. After a change it queues the target again, until a plan has nothing to do.

@@ -24,23 +24,28 @@ type inventory struct {
 	listing sync.Mutex
 	mu      sync.Mutex
 	usage   map[logdir.Container]Archived
+	// bytes and heldBytes are the sums of usage.
+	bytes, heldBytes int64
 }
 
 func (i *inventory) set(container logdir.Container, usage Archived) (grew bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	grew = usage.Bytes() > i.usage[container].Bytes()
+	old := i.usage[container]
+	i.bytes += usage.Bytes() - old.Bytes()
+	i.heldBytes += usage.Held.Bytes - old.Held.Bytes
 	i.usage[container] = usage
 	if usage.Bytes() == 0 {
 		delete(i.usage, container)
 	}
-	return grew
+	return usage.Bytes() > old.Bytes()
 }
 
 func (i *inventory) clear() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	clear(i.usage)
+	i.bytes, i.heldBytes = 0, 0
 }
 
 // Recount lists a container's archived runs, and notes what they take.
@@ -62,7 +67,7 @@ func (p *Pruner) Recount(store *archive.Store, container logdir.Container) ([]ar
 		usage.Bytes += file.Takes.Bytes
 		usage.Droppable = append(usage.Droppable, retention.File{Space: file.Takes, ArchivedAt: archivedAt})
 	}
-	if p.archived.set(container, all) {
+	if p.archived.set(container, all) && p.HasCounted(store) {
 		p.node.CheckBudget()
 	}
 	return runs, err
@@ -79,9 +84,5 @@ func (p *Pruner) Archived() map[logdir.Container]Archived {
 func (p *Pruner) ArchiveBytes() (all, held int64) {
 	p.archived.mu.Lock()
 	defer p.archived.mu.Unlock()
-	for _, usage := range p.archived.usage {
-		all += usage.Bytes()
-		held += usage.Held.Bytes
-	}
-	return all, held
+	return p.archived.bytes, p.archived.heldBytes
 }

@@ -56,7 +56,7 @@ type Uploader interface {
 // Target is what is to be pruned: one run in podLogsDir, or all that the archive has below a directory.
 type Target struct {
 	Run *Container
-	// Archived is a container's directory, a pod's, or ".".
+	// Archived is a container's directory, or a pod's.
 	Archived string
 }
 
