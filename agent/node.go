@@ -115,14 +115,16 @@ func (n *Node) askKubelet(ctx context.Context) kubelet.Answer {
 
 // Records returns the pods' records, for a command that runs beside the agent.
 func (n *Node) Records(ctx context.Context, settings config.Agent) *pods.Snapshot {
-	return pods.NewSnapshot(podinfo.At(settings.Archive.Dir), func() (*nodeapi.PodList, error) {
+	list := func() (*nodeapi.PodList, error) {
 		if n.api == nil {
 			return nil, fmt.Errorf("the API server: %w", n.apiError)
 		}
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		return n.api.ListPods(ctx, "0")
-	})
+	}
+	find := func(clues podinfo.Clues) ([]podinfo.Key, bool) { return askForRecords(settings.Archive.Dir, clues) }
+	return pods.NewSnapshot(podinfo.At(settings.Archive.Dir), list, find)
 }
 
 // Examine runs the checks of `sweepd doctor`.

@@ -63,6 +63,9 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	var recording sync.WaitGroup
 	defer recording.Wait()
 	recording.Go(func() { records.Run(ctx) })
+	if in.ttl > 0 {
+		recording.Go(func() { serveRecords(ctx, in.archiveDir, records, s.log) })
+	}
 	if !serves {
 		return
 	}
@@ -74,7 +77,7 @@ func (s *service) recordAndServe(ctx context.Context, in servingInputs, settings
 	}
 
 	logs := lognode.New(settings, s.Name, records, in.runtime)
-	logs.ArchiveTTL = in.ttl
+	logs.ArchiveTTL, logs.Candidates = in.ttl, records.Find
 	logs.Rates = func() map[logdir.Container]lognode.Watched { return watched(s.rotator.Load().Status().Containers) }
 	meter := lognode.NewDiskMeter(lognode.Inventory{Logs: logs.Files.Logs, Archive: logs.Files.Archive, Storage: in.runtime.Storage})
 	endpoint, err := lognode.NewEndpoint(lognode.EndpointOptions{

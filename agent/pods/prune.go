@@ -50,7 +50,7 @@ func (r *Recorder) removeRecords(onNode map[podinfo.Key]bool, now time.Time) err
 		return nil
 	}
 	archived, archiveErr := keysIn(r.options.Archive)
-	keys, storeErr := r.options.Store.Keys()
+	keys, storeErr := r.index.List()
 	if err := errors.Join(archiveErr, storeErr); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (r *Recorder) removeRecords(onNode map[podinfo.Key]bool, now time.Time) err
 	var failures error
 	for _, record := range records {
 		if room -= logdir.InBlocks(record.Size()); room < 0 || now.Sub(record.ModTime()) > r.options.TTL {
-			failures = errors.Join(failures, logdir.IgnoreGone(r.options.Store.Remove(record.key)))
+			failures = errors.Join(failures, logdir.IgnoreGone(r.index.Remove(record.key)))
 		}
 	}
 	return failures

@@ -32,6 +32,8 @@ type RecorderOptions struct {
 // Recorder answers for the records of the node's pods, and saves them in the archive. It is safe for concurrent use.
 type Recorder struct {
 	options RecorderOptions
+	// index covers the store, unless the recorder writes nothing: another agent may then be writing.
+	index *podinfo.Index
 	// synced is closed once the pods have been listed.
 	synced     chan struct{}
 	markSynced func()
@@ -47,7 +49,8 @@ type Recorder struct {
 func NewRecorder(options RecorderOptions) *Recorder {
 	synced := make(chan struct{})
 	return &Recorder{
-		options: options, synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }), changed: make(chan struct{}, 1),
+		options: options, index: podinfo.NewIndex(options.Store),
+		synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }), changed: make(chan struct{}, 1),
 		pods: map[podinfo.Key]podinfo.Pod{}, unsaved: map[podinfo.Key]bool{}, ownerless: map[podinfo.Key]bool{},
 	}
 }
@@ -60,7 +63,11 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.options.Watch.sendRecordsTo(r)
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
+	if r.options.TTL > 0 {
+		_, _ = r.index.List() // Pruning lists again, and reports a failure.
+	}
 	for ctx.Err() == nil {
+		r.readIndex(ctx)
 		select {
 		case <-ctx.Done():
 		case <-r.changed:
@@ -72,6 +79,25 @@ func (r *Recorder) Run(ctx context.Context) {
 	}
 	r.options.Watch.sendRecordsTo(nil)
 	r.save()
+}
+
+// readIndex reads for a moment only, since records wait to be saved meanwhile.
+func (r *Recorder) readIndex(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	if !r.index.Read(ctx) {
+		r.wake()
+	}
+}
+
+// Find returns the pods whose records may fit the clues. Some may come twice. If known is false, only reading them all can tell.
+func (r *Recorder) Find(clues podinfo.Clues) (keys []podinfo.Key, known bool) {
+	// Memory comes first, since a record leaves it only for the index.
+	r.mu.Lock()
+	inMemory := slices.Collect(maps.Keys(r.pods))
+	r.mu.Unlock()
+	keys, known = r.index.Find(clues)
+	return append(keys, inMemory...), known
 }
 
 // Load returns a pod's record, or fails with fs.ErrNotExist.
@@ -118,6 +144,10 @@ func (r *Recorder) touch(key podinfo.Key) {
 	if r.options.OnChange != nil {
 		r.options.OnChange(key)
 	}
+	r.wake()
+}
+
+func (r *Recorder) wake() {
 	select {
 	case r.changed <- struct{}{}:
 	default:
@@ -171,7 +201,7 @@ func (r *Recorder) save() {
 		if r.options.TTL == 0 {
 			continue
 		}
-		if err := r.options.Store.Save(pod); err != nil {
+		if err := r.index.Save(pod); err != nil {
 			r.options.Log.Warn("could not record a pod's labels, owners and exit codes in the archive", "err", err)
 			r.putBack(r.unsaved, pod.Key())
 		}

@@ -17,6 +17,7 @@ const snapshotAge = 5 * time.Second
 type Snapshot struct {
 	store podinfo.Store
 	list  func() (*nodeapi.PodList, error)
+	find  func(podinfo.Clues) ([]podinfo.Key, bool)
 
 	mu       sync.Mutex
 	pods     map[podinfo.Key]podinfo.Pod
@@ -24,9 +25,9 @@ type Snapshot struct {
 	failure  error
 }
 
-// NewSnapshot returns a snapshot of the store, and of the pods that list gives.
-func NewSnapshot(store podinfo.Store, list func() (*nodeapi.PodList, error)) *Snapshot {
-	return &Snapshot{store: store, list: list}
+// NewSnapshot returns a snapshot of the store, and of the pods that list gives. find is the Find of the store's Recorder.
+func NewSnapshot(store podinfo.Store, list func() (*nodeapi.PodList, error), find func(podinfo.Clues) ([]podinfo.Key, bool)) *Snapshot {
+	return &Snapshot{store: store, list: list, find: find}
 }
 
 // current returns a map that is never changed.
@@ -57,6 +58,13 @@ func (s *Snapshot) Keys() ([]podinfo.Key, error) {
 	keys, err := s.store.Keys()
 	pods, _ := s.current()
 	return slices.AppendSeq(keys, maps.Keys(pods)), err
+}
+
+// Find returns the pods whose records may fit the clues. Some may come twice. If known is false, only reading them all can tell.
+func (s *Snapshot) Find(clues podinfo.Clues) (keys []podinfo.Key, known bool) {
+	keys, known = s.find(clues)
+	pods, _ := s.current()
+	return slices.AppendSeq(keys, maps.Keys(pods)), known
 }
 
 // Load returns a pod's record, or fails with fs.ErrNotExist.

@@ -99,6 +99,7 @@ func (f *logsFlags) run(command *cobra.Command, args []string) error {
 
 	records := host.Records(command.Context(), settings)
 	node := lognode.New(settings, f.node.access.NodeName, records, client)
+	node.Candidates = records.Find
 	if err := records.Failure(); err != nil && selection.NeedsRecord() {
 		logs.Notes(command)("only pods that the archive has recorded can be found by owner or label: " + err.Error())
 	} else if err != nil && q.Previous {

@@ -29,6 +29,8 @@ type Node struct {
 	Name    string
 	Files   history.Node
 	Records Records
+	// Candidates returns the records that may fit the clues, if it knows. It may be nil.
+	Candidates func(podinfo.Clues) (keys []podinfo.Key, known bool)
 	// ArchiveTTL is zero if the archive is off.
 	ArchiveTTL time.Duration
 	// Exited tells whether a run is over.
@@ -60,8 +62,8 @@ func (n Node) EachPod(ctx context.Context, selection logapi.Selection, visit fun
 	if n.Rates != nil {
 		rates = n.Rates()
 	}
-	keys, failure := n.keys(selection)
 	matches := selection.RecordMatcher()
+	keys, failure := n.keys(selection, matches(podinfo.Pod{}))
 	for _, key := range keys {
 		var pod *logapi.Pod
 		var podErr error
@@ -91,11 +93,15 @@ func withoutPath(err error) string {
 	return what
 }
 
-// keys lists the pods whose names match, each once.
-func (n Node) keys(selection logapi.Selection) ([]podinfo.Key, error) {
-	keys, recordsErr := n.Records.Keys()
+// keys lists the pods that may match, each once. withUnrecorded is false if only a pod with a record can.
+func (n Node) keys(selection logapi.Selection, withUnrecorded bool) ([]podinfo.Key, error) {
+	keys, recordsErr := n.recordKeys(selection)
 	present, presentErr := n.Files.Logs.Pods()
-	archived, archivedErr := n.Files.Archive.Root.Pods()
+	var archived []cri.Pod
+	var archivedErr error
+	if withUnrecorded {
+		archived, archivedErr = n.Files.Archive.Root.Pods()
+	}
 	for _, pod := range slices.Concat(present, archived) {
 		keys = append(keys, podinfo.Key(pod))
 	}
@@ -104,6 +110,15 @@ func (n Node) keys(selection logapi.Selection) ([]podinfo.Key, error) {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 	})
 	return slices.Compact(keys), errors.Join(recordsErr, presentErr, archivedErr)
+}
+
+func (n Node) recordKeys(selection logapi.Selection) ([]podinfo.Key, error) {
+	if n.Candidates != nil {
+		if keys, known := n.Candidates(selection.Clues()); known {
+			return keys, nil
+		}
+	}
+	return n.Records.Keys()
 }
 
 // describe returns nil for a pod that does not match, or has nothing to show. With an error comes what could be read.
