@@ -43,6 +43,11 @@ func (r Root) Relative(file string) (string, error) {
 
 // Open opens a directory below the root. The caller closes it.
 func (r Root) Open(dir string) (*Dir, error) {
+	path := filepath.Join(r.Path, dir)
+	if fd, err := r.openWithoutSymlinks(dir); err == nil {
+		return &Dir{path: path, file: os.NewFile(uintptr(fd), path), fd: fd, before: r.Before}, nil
+	}
+	// This way also works before Linux 5.6, follows a symlink that stays below the root, and gives the better errors.
 	root, err := os.OpenRoot(r.Path)
 	if err != nil {
 		return nil, err
@@ -52,7 +57,19 @@ func (r Root) Open(dir string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{path: filepath.Join(r.Path, dir), file: file, fd: int(file.Fd()), before: r.Before}, nil
+	return &Dir{path: path, file: file, fd: int(file.Fd()), before: r.Before}, nil
+}
+
+// openWithoutSymlinks takes three system calls. os.Root takes over a dozen, and one more for each entry that is listed.
+func (r Root) openWithoutSymlinks(dir string) (fd int, err error) {
+	root, err := unix.Open(r.Path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(root)
+	return unix.Openat2(root, dir, &unix.OpenHow{
+		Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	})
 }
 
 // Subdirectories returns the sorted names of the real directories in dir. A dir that is gone has none.
