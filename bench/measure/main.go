@@ -44,6 +44,7 @@ var benchmarks = []benchmark{
 	{name: "catalogs", run: benchCatalogs},
 	{name: "node", run: benchNode},
 	{name: "scale", run: benchScale},
+	{name: "archive", run: benchArchive},
 	{name: "budget", run: benchBudget},
 	{name: "soak", run: benchSoak, prepare: readers.Build, onRequest: true},
 	{name: "jobs", run: benchJobs},
