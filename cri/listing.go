@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/types/known/emptypb"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
@@ -29,24 +28,31 @@ const (
 
 var errMalformed = errors.New("ListContainers: the runtime's answer is malformed")
 
+// listing is the answer to ListContainers. gRPC would report the codec's error as a broken stream.
+type listing struct {
+	containers []Container
+	err        error
+}
+
 // Containers lists containers in every state. It picks its few fields from the answer's bytes, since
 // decoding every container's labels, annotations and image was a quarter of an idle agent's work.
 func (c *Client) Containers(ctx context.Context, filter Filter) ([]Container, error) {
 	request := &runtimeapi.ListContainersRequest{Filter: &runtimeapi.ContainerFilter{LabelSelector: filter.labels()}}
-	var reply emptypb.Empty // It keeps all fields as unknown ones.
+	var reply listing
 	if err := c.connection.Invoke(ctx, runtimeapi.RuntimeService_ListContainers_FullMethodName, request, &reply); err != nil {
 		return nil, err
 	}
-	containers, err := decodeListing(reply.ProtoReflect().GetUnknown())
-	if err == nil && filter == (Filter{}) {
-		c.dialer.review(ctx, len(containers) > 0)
+	if reply.err == nil && filter == (Filter{}) {
+		c.dialer.review(ctx, len(reply.containers) > 0)
 	}
-	return containers, err
+	return reply.containers, reply.err
 }
 
 func decodeListing(message []byte) ([]Container, error) {
 	var d decoder
-	containers := []Container{}
+	count := 0
+	d.eachField(message, func(field) { count++ })
+	containers := make([]Container, 0, count)
 	d.eachField(message, func(f field) {
 		if f.number == containersField {
 			containers = append(containers, d.container(f.bytes))
