@@ -35,11 +35,15 @@ func (l *lock) hold(log *slog.Logger) (release func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause.For(ctx, l.checkInterval()) {
+		for wait := l.checkInterval(); pause.For(ctx, wait); {
 			if !l.flocked && l.tryFlock() == nil && l.flocked {
 				log.Info("took the flock on podLogsDir, which is free again")
 			}
 			l.renewClaim()
+			wait = l.checkInterval()
+			if l.flocked && l.claim != nil && l.claim.awaitChange(ctx) {
+				wait = deletionPause
+			}
 		}
 	})
 	return sync.OnceFunc(func() {

@@ -24,6 +24,8 @@ const (
 	retryInterval = 20 * time.Millisecond
 	// renewInterval is the longest until a claim is back after the kubelet has deleted it, as it does all that it does not know.
 	renewInterval = time.Second
+	// deletionPause lets whoever has deleted the claim finish with the directory.
+	deletionPause = renewInterval / 2
 	// renewalWait is how long another agent gets to renew its claim.
 	renewalWait = renewInterval * 3 / 2
 	// flockWait is how long the flock must be held with no claim in sight before an agent goes on without it.

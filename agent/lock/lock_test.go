@@ -1,8 +1,10 @@
 package lock
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -187,6 +189,37 @@ func TestAnAgentKeepsTheNodeAfterTheKubeletDeletesItsClaim(t *testing.T) {
 	wantWaiting(t, acquired)
 	release()
 	wantAcquired(t, acquired)
+}
+
+func TestAWatchedClaimComesBackEachTime(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	acquire(t, dir)
+	for range 3 {
+		program.Eventually(t, time.Minute, func() error {
+			if !isWatched(t, dir) {
+				return errors.New("there is no claim with a watch on it")
+			}
+			return nil
+		})
+		removeClaims(dir)
+	}
+}
+
+// isWatched looks for a live claim's inode among this process's watches.
+func isWatched(t *testing.T, dir string) bool {
+	live := findLiveClaim(dir, nil)
+	if live == nil {
+		return false
+	}
+	defer live.Close()
+	var stat unix.Stat_t
+	program.Must(t, unix.Fstat(int(live.Fd()), &stat))
+	descriptors, _ := filepath.Glob("/proc/self/fdinfo/*")
+	return slices.ContainsFunc(descriptors, func(path string) bool {
+		info, _ := os.ReadFile(path)
+		return bytes.Contains(info, fmt.Appendf(nil, " ino:%x ", stat.Ino))
+	})
 }
 
 func TestOnAFullDiskTheFlockDecides(t *testing.T) {
