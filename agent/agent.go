@@ -111,11 +111,13 @@ func (a *agent) kubeletAnswered() { a.service.Load().applyLimits() }
 
 // tuneRuntime makes Go's runtime fit a small, mostly idle program, unless the environment has a say.
 func tuneRuntime() {
-	// It would size its caches for a node of a hundred cores.
+	// It would size its caches for a node of a hundred cores. Any number of our own also stops it from rereading the cgroup's limit.
 	const maxThreads = 4
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxThreads {
-		runtime.GOMAXPROCS(maxThreads)
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxThreads))
 	}
+	// Nothing reads the samples, which stay for good.
+	runtime.MemProfileRate = 0
 	// The heap is a few MiB and grows slowly, so collecting it sooner costs next to nothing.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)

@@ -29,13 +29,14 @@ func benchNode(t program.T) {
 	time.Sleep(30 * time.Second) // For the pods' start to be over, and reported.
 
 	costTable()
-	var cores, resident, criCalls []float64
+	var cores, resident, anonymous, criCalls []float64
 	var silent cost
 	for i := range runCount(t, 3) {
 		silent = costOf(t, fmt.Sprint("node-silent-", i+1), pod, func() { time.Sleep(span) })
 		silent.row("110 silent pods")
 		cores = append(cores, silent.cores)
 		resident = append(resident, mib(silent.usage.Resident))
+		anonymous = append(anonymous, mib(silent.usage.Anonymous))
 		criCalls = append(criCalls, silent.criCalls)
 	}
 
@@ -59,7 +60,8 @@ func benchNode(t program.T) {
 
 	fmt.Println()
 	atMost("silent: percent of a core, median", 100*median(cores), 0.06)
-	atMost("silent: resident MiB, median", median(resident), 26)
+	atMost("silent: anonymous MiB, median", median(anonymous), 10)
+	atMost("silent: resident MiB, median", median(resident), 32)
 	atMost("silent: peak resident MiB", mib(silent.usage.PeakResident), 32)
 	atMost("silent: CRI calls over the kubelet rotator's", median(criCalls)/kubeletCalls, 0.1)
 	atMost("ten lines a second: percent of a core", 100*printing.cores, 0.6)

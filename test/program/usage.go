@@ -15,7 +15,9 @@ import (
 type Usage struct {
 	CPU                    time.Duration
 	Resident, PeakResident int64
-	Descriptors, Watches   int
+	// Anonymous is the part of Resident that no file backs.
+	Anonymous            int64
+	Descriptors, Watches int
 }
 
 // UsageOf reads the kernel's accounts of a running process.
@@ -30,7 +32,7 @@ func UsageOf(t T, pid int) Usage {
 		Must(t, err)
 		return kib << 10
 	}
-	usage := Usage{CPU: cpuOf(t, pid), Resident: bytesOf("VmRSS:"), PeakResident: bytesOf("VmHWM:")}
+	usage := Usage{CPU: cpuOf(t, pid), Resident: bytesOf("VmRSS:"), PeakResident: bytesOf("VmHWM:"), Anonymous: bytesOf("RssAnon:")}
 	descriptors, err := filepath.Glob(dir + "fdinfo/*")
 	Must(t, err)
 	usage.Descriptors = len(descriptors)
