@@ -130,5 +130,12 @@ func TestAPodsLimitsAreLiveWithoutCollectionAndReports(t *testing.T) {
 	agent := h.agent(kubeconfig)
 	agent.AwaitMetric(1, "sweepd_agent_active")
 	close(annotated)
+	// A lower limit does not apply while the log has lines from before it.
+	program.Eventually(t, time.Minute, func() error {
+		if limit := agent.Metric("sweepd_container_log_limit_bytes"); limit != 256<<10 {
+			return fmt.Errorf("the limit is %.0f", limit)
+		}
+		return nil
+	})
 	c.Fill(t, 256<<10, 1)
 }
