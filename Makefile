@@ -66,6 +66,7 @@ bench: modules ## Measure sweepd beside its peers on the test cluster (needs roo
 	go run ./bench/measure $(BENCH)
 
 soak: modules ## Churn pods for 20 minutes with every feature on, and check that sweepd stays flat (needs root)
+	test/s3/install
 	go run ./bench/measure soak
 
 kill-storm: modules ## Kill the agent 1,000 times under load, or KILLS times, and check every line (needs root)

@@ -5,11 +5,13 @@ import (
 	"time"
 
 	"github.com/sweepd/sweepd/test/chart"
+	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
+	"github.com/sweepd/sweepd/test/s3"
 )
 
 // The rule may delete every pod that it matches, since there is one at a time.
-// An age limit applies to held logs too, so the holds that must last are in a namespace with a longer one.
+// An age limit applies to held logs and to the bucket, so the logs that must last are in a namespace with a longer one.
 const soakValues = `
 agent:
   config:
@@ -17,10 +19,11 @@ agent:
     containerLogMaxAge: 2m
     namespaceOverrides: [{namespaces: [held], containerLogMaxAge: 1d}]
     nodeLogMaxSize: 100Mi
-    nodeLogMinFree: 1%
+    nodeLogMinFree: 1%%
     archive: {ttl: 1m}
     gc: {interval: 10s, minAge: 10s}
 logAPI: {enabled: true, replicas: 1}
+bucket: {url: "s3://%s/sweepd", endpoint: %q, cluster: bench, agentSecret: writer, logAPISecret: reader}
 controller:
   enabled: true
   config:
@@ -37,11 +40,17 @@ type gauge struct {
 // benchSoak has pods come and go for 20 minutes with every feature on. The first quarter warms the programs up.
 func benchSoak(t program.T) {
 	quarter := runLength(t, 5*time.Minute)
-	chart.Install(t, soakValues)
+	server := s3.StartInCluster(t)
+	cluster.Kubectl(t, "create", "namespace", chart.Namespace)
+	cluster.Apply(t, s3.Writer.Manifest(chart.Namespace, "writer")+"\n---\n"+s3.Admin.Manifest(chart.Namespace, "reader"))
+	chart.Install(t, fmt.Sprintf(soakValues, s3.Bucket, server.Endpoint))
 	agent := chart.Pods(t, chart.Agent)[0]
 	gauges := soakGauges(t, agent)
 	aging := startAging(t)
 	pods := startChurn(t, awaitLogAPI(t))
+	awaitUploaded(t, agent)
+	beforeChurn := program.UsageOf(t, agent.PID(t))
+	beside := startBackground(t, pods)
 
 	columns := []string{"Until", "Pods so far"}
 	for _, g := range gauges {
@@ -62,6 +71,7 @@ func benchSoak(t program.T) {
 			row(cells...)
 		}
 	})
+	beside.stop()
 	costTable()
 	whole.row("Pods come and go")
 	fmt.Println()
@@ -69,7 +79,26 @@ func benchSoak(t program.T) {
 		atMost(g.name+", last quarter's median over the second's", medians[3][i]/medians[1][i], 1.1)
 	}
 	aging.judge(t, agent)
-	pods.judge(t)
+	beside.judge()
+	pods.judge(t, agent)
+	judgeRest(t, agent, beforeChurn)
+}
+
+// judgeRest shows a leak that the medians cannot tell from a change of pace, since they count the pods that are on their way out.
+func judgeRest(t program.T, agent chart.Pod, beforeChurn program.Usage) {
+	// slack is for idle connections, and for the watches that a pod has only while it is silent.
+	const slack = 3
+	pid := agent.PID(t)
+	var descriptors, watches int
+	for end := time.Now().Add(2 * time.Minute); time.Now().Before(end); time.Sleep(time.Second) {
+		usage := program.UsageOf(t, pid)
+		descriptors, watches = usage.Descriptors-beforeChurn.Descriptors, usage.Watches-beforeChurn.Watches
+		if max(descriptors, watches) <= slack {
+			break
+		}
+	}
+	atMost("descriptors at rest, beyond those before the first round", float64(descriptors), slack)
+	atMost("watches at rest, beyond those before the first round", float64(watches), slack)
 }
 
 func soakGauges(t program.T, agent chart.Pod) []gauge {

@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
@@ -27,15 +31,15 @@ type churn struct {
 	// steady is the one of the ten that prints. The collector reads it throughout.
 	steady    cluster.Load
 	collector *readers.Reader
-	// held are the deleted pods that had a hold. firstUnheld was deleted with the first of them.
-	held        []string
-	firstUnheld string
+	// held are the deleted pods that had a hold. unheld has the numbers of lines of those that were read back.
+	held   []string
+	unheld map[string]int
 	// incomplete counts the deleted pods that the log API did not give back whole.
 	incomplete int
 }
 
 func startChurn(t program.T, plugin string) *churn {
-	c := &churn{plugin: plugin}
+	c := &churn{plugin: plugin, unheld: map[string]int{}}
 	cluster.Kubectl(t, "create", "namespace", heldNamespace)
 	cluster.Kubectl(t, "wait", "--namespace", heldNamespace, "--for=create", "serviceaccount/default")
 	c.steady = cluster.Load{Name: "steady", Args: []string{"-rate=0.1", fmt.Sprint("-early=", earlyLines)}, Held: true}
@@ -52,7 +56,7 @@ func (c *churn) round(t program.T) {
 	c.started += len(loads)
 	loads[0].Args = []string{"-lines=10000", "-exit"} // It restarts, and the rule deletes it.
 	loads[1].Args = []string{fmt.Sprint("-lines=", heldLines)}
-	loads[1].Namespace = heldNamespace
+	loads[1].Namespace, loads[4].Namespace = heldNamespace, heldNamespace
 	restarting, held, collected, followed, readBack := loads[0], loads[1], loads[2], loads[3], loads[4]
 	cluster.StartLoads(t, loads...)
 
@@ -79,44 +83,60 @@ func (c *churn) round(t program.T) {
 	collector.Stop()
 	follower.Stop(syscall.SIGINT)
 
-	if !c.readsWhole(t, "default", readBack.Name, printed) {
+	if !readsWhole(t, printed, c.throughLogAPI(readBack.Name)) {
 		c.incomplete++
 	}
-	if c.held = append(c.held, held.Name); c.firstUnheld == "" {
-		c.firstUnheld = readBack.Name
-	}
+	c.held, c.unheld[readBack.Name] = append(c.held, held.Name), printed
 }
 
-// readsWhole reports whether the log API gives back all the lines of a pod.
-func (c *churn) readsWhole(t program.T, namespace, pod string, count int) bool {
-	output, err := program.Try("", c.plugin, "logs", "--namespace", namespace, pod)
+func (c *churn) throughLogAPI(pod string) []string {
+	return []string{c.plugin, "logs", "--namespace", heldNamespace, pod}
+}
+
+// onNode leaves the bucket out, which has the held pods' lines too.
+func onNode(agent chart.Pod, pod string) []string {
+	return []string{"kubectl", "exec", "--namespace", chart.Namespace, agent.Name, "--", "sweepd", "logs", heldNamespace + "/" + pod}
+}
+
+// readsWhole reports whether a command prints all the lines of a pod.
+func readsWhole(t program.T, count int, command []string) bool {
+	output, err := program.Try("", command[0], command[1:]...)
 	var tally lines.Tally
 	_, _ = tally.Write([]byte(output))
 	if err = errors.Join(err, tally.Whole(count)); err != nil {
-		t.Logf("%s: %v", pod, err)
+		t.Logf("%s: %v", command[len(command)-1], err)
 	}
 	return err == nil
 }
 
 // judge checks that the features did their work all along.
-func (c *churn) judge(t program.T) {
+func (c *churn) judge(t program.T, agent chart.Pod) {
 	printed := c.steady.Finish(t)
 	c.collector.Await(printed)
 	atMost("lines that the steady pod's collector missed", float64(c.collector.Missed(1, printed)), 0)
 	atMost("deleted pods that were not read back whole", float64(c.incomplete), 0)
 
-	// A hold shows only once the archive has dropped what had none.
-	program.Eventually(t, 3*time.Minute, func() error {
-		if output, _ := program.Try("", c.plugin, "logs", c.firstUnheld); output != "" {
-			return errors.New("the archive still has " + c.firstUnheld)
+	// Holds and the bucket show only once the archive has dropped all else.
+	program.Eventually(t, 4*time.Minute, func() error {
+		runs, err := filepath.Glob("/var/log/sweepd/v1/" + heldNamespace + "_*/main/*")
+		runs = slices.DeleteFunc(runs, func(run string) bool { return strings.Contains(filepath.Base(run), "-held-") })
+		if len(runs) > 0 {
+			return errors.New("the archive still has " + runs[0])
 		}
-		return nil
+		return err
 	})
-	broken := 0
+	var brokenHolds, brokenUploads int
 	for _, pod := range c.held {
-		if !c.readsWhole(t, heldNamespace, pod, heldLines) {
-			broken++
+		if !readsWhole(t, heldLines, onNode(agent, pod)) || !readsWhole(t, heldLines, c.throughLogAPI(pod)) {
+			brokenHolds++
 		}
 	}
-	atMost(fmt.Sprintf("held pods, of %d, that were not read back whole at the end", len(c.held)), float64(broken), 0)
+	for pod, count := range c.unheld {
+		if !readsWhole(t, count, c.throughLogAPI(pod)) {
+			brokenUploads++
+		}
+	}
+	atMost(fmt.Sprintf("held pods, of %d, that were not read back whole at the end", len(c.held)), float64(brokenHolds), 0)
+	atMost(fmt.Sprintf("other pods, of %d, that were not read back whole from the bucket", len(c.unheld)), float64(brokenUploads), 0)
+	atMost("bytes that never reached the bucket", agent.Metric(t, "sweepd_bucket_missed_bytes_total"), 0)
 }
