@@ -164,6 +164,14 @@ func (tab *Tab) Drag(selector string, from, to float64) {
 	program.Must(tab.t, mouse.Up(proto.InputMouseButtonLeft, 1))
 }
 
+// Wheel turns the mouse's wheel over an element, downward for a positive number.
+func (tab *Tab) Wheel(selector string, pixels float64) {
+	tab.t.Helper()
+	at := tab.boxOf(selector, "")
+	program.Must(tab.t, tab.page.Mouse.MoveTo(proto.Point{X: at.X + at.Width/2, Y: at.Y + at.Height/2}))
+	program.Must(tab.t, tab.page.Mouse.Scroll(0, pixels, 1))
+}
+
 // Enter replaces the text of a box, and presses Enter.
 func (tab *Tab) Enter(selector, text string) {
 	tab.t.Helper()

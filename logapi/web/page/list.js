@@ -8,6 +8,8 @@ import { placeOf } from "./key.js";
 // The height of a row that is neither wrapped nor unfolded, as in style.css.
 const rowHeight = 22;
 const spareRows = 12;
+// One turn of a wheel is many events, and each look for newer lines asks every node.
+const passInterval = 1000;
 
 /** Shows a feed's lines. Only those on screen are in the document, and two spacers stand for the rest. */
 export class List {
@@ -24,6 +26,7 @@ export class List {
   #scrollTop = 0;
   #height = 0;
   #wasAtBottom = false;
+  #passedAt = 0;
   #frame = 0;
   /** @type {Anchor | "end" | null} */
   #target = null;
@@ -35,12 +38,13 @@ export class List {
    * @param {object} owner
    * @param {(line: Line) => HTMLElement} owner.makeRow
    * @param {(edge: "start" | "end") => void} owner.nears is called when few lines are left on that side
+   * @param {() => void} owner.passesEnd is called when the reader scrolls on below the last line
    * @param {() => void} owner.leavesEnd is called when the reader turns to lines that following would take away
    */
   constructor(owner) {
     this.owner = owner;
     this.#box.addEventListener("scroll", () => this.#scrolled(), { passive: true });
-    this.#box.addEventListener("wheel", (event) => event.deltaY < 0 && owner.leavesEnd(), { passive: true });
+    this.#box.addEventListener("wheel", (event) => this.#wheeled(event), { passive: true });
     this.#rows.addEventListener("pointerdown", () => owner.leavesEnd());
     this.#box.addEventListener("keydown", (event) => this.#moveFocus(event));
     new ResizeObserver(() => this.update()).observe(this.#box);
@@ -81,6 +85,16 @@ export class List {
       this.owner.leavesEnd();
     }
     this.update();
+  }
+
+  /** @param {WheelEvent} event */
+  #wheeled(event) {
+    if (event.deltaY < 0) {
+      this.owner.leavesEnd();
+    } else if (event.deltaY > 0 && !this.follows && this.#isAtBottom() && event.timeStamp - this.#passedAt > passInterval) {
+      this.#passedAt = event.timeStamp;
+      this.owner.passesEnd();
+    }
   }
 
   #isAtBottom() {

@@ -18,7 +18,12 @@ import { allNamespaces, amend, currentView, go, linkTo, rangeOf, stamp } from ".
 export class Logs {
   notices = new Notices("problem", "notes");
   #histogram = new Histogram();
-  #list = new List({ makeRow: (line) => this.#makeRow(line), nears: (edge) => this.#loadAt(edge), leavesEnd: () => this.#pause() });
+  #list = new List({
+    makeRow: (line) => this.#makeRow(line),
+    nears: (edge) => this.#loadAt(edge),
+    leavesEnd: () => this.#pause(),
+    passesEnd: () => this.#view.until || this.#loadAt("end", true),
+  });
   #view = currentView();
   /** @type {Feed | null} */
   #feed = null;

@@ -24,13 +24,13 @@ function writerTable(writers) {
     .slice(0, maxRows)
     .map((writer) => [
       [linkToLogs(writer), ...(writer.loud ? [element("span", { class: "badge" }, "flooding")] : [])],
-      [writer.pod.node],
       gauge(writer.bytesPerSecond / fastest, `${size(writer.bytesPerSecond)}/s`),
       [size(writer.diskBytes)],
       [writer.oldest ? age(writer.oldest) : ""],
       [(writer.readers ?? []).map((reader) => `${reader.name}: ${lagText(reader.lagBytes)}`).join(", ")],
+      [writer.pod.node],
     ]);
-  const parts = table(["Container", "Node", "Rate", "On disk", "History", "Lag"], rows, "No container has logs here.");
+  const parts = table(["Container", "Rate", "On disk", "History", "Lag", "Node"], rows, "No container has logs here.");
   return writers.length > maxRows ? [...parts, hint(`${count(writers.length - maxRows, "more container")} write less.`)] : parts;
 }
 

@@ -138,10 +138,15 @@ func testLiveTail(s scene) {
 	}
 	tab.Click("#end button", "Load newer lines")
 	program.Eventually(s, time.Minute, func() error { return wantHighest(tab.Scroll(20, 1000), 300) })
+	pod.Println(strings.Join(numbered(301, 350), "\n"))
+	program.Eventually(s, time.Minute, func() error {
+		tab.Wheel("#lines", 100)
+		return wantHighest(tab.Scroll(20, 1000), 350)
+	})
 
 	tab.Click("#live", "")
 	tab.Await("#state", "Live.")
-	s.node.Run(sample.Pod{Namespace: "live", Name: "second"}).Println(strings.Join(numbered(301, 400), "\n"))
+	s.node.Run(sample.Pod{Namespace: "live", Name: "second"}).Println(strings.Join(numbered(351, 400), "\n"))
 	tab.Await(".row", "seq=400 ")
 	if got, want := tab.Scroll(-20, 1000), (browser.Scrolled{Lowest: 1, Highest: 400, AtEdge: true}); got != want {
 		s.Errorf("after the tail: %+v", got)
