@@ -32,20 +32,16 @@ type pageBench struct {
 // benchUI measures the page against the real log API.
 func benchUI(t program.T) {
 	lines := countFrom(t, "BENCH_LINES", 1_000_000)
-	command, out := exec.Command(installLogAPI(t, "containerLogMaxFiles: 100"), "ui", "--no-open", "--port=0"), new(program.Buffer)
-	command.Stdout = out
-	p := pageBench{t: t, plugin: program.StartCommand(t, command)}
+	plugin := installLogAPI(t, "containerLogMaxFiles: 100")
 	history := cluster.Load{Name: "history", Args: []string{"-per-second=50000", fmt.Sprint("-lines=", lines)}}
 	cluster.StartLoads(t, history)
 	if printed := history.Printed(t); printed != lines {
 		t.Fatalf("the pod printed %d lines of %d", printed, lines)
 	}
-	out.Await(t, "\n")
-	address := strings.TrimSpace(out.String())
-	p.origin, _, _ = strings.Cut(address, "#")
-	p.browser = browser.Start(t)
-	p.tab = p.browser.Open(t, address)
-	p.tab.Await("#context", "")
+	p := pageBench{t: t, browser: browser.Start(t)}
+	p.plugin, p.tab = p.browser.Launch(t, exec.Command(plugin, "ui", "--no-open", "--port=0"))
+	p.tab.Await("#total", "lines")
+	p.origin, _, _ = strings.Cut(p.tab.Address(), "?")
 
 	p.scroll(lines)
 	p.longLine()

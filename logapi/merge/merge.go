@@ -61,10 +61,7 @@ type reader struct {
 
 // Read gives the query's lines to out, oldest first.
 func Read(ctx context.Context, source logapi.Source, query Query, out Output) error {
-	query.Selection.Newest, query.Selection.NewestUID = query.namesPod(), query.UID
-	if query.Selection.Pod == "" {
-		query.Selection.Since = query.Filter.Since // The newest pod of a name is chosen whatever the window.
-	}
+	query.Selection = query.NarrowSelection()
 	work, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r := &reader{

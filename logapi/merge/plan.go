@@ -45,6 +45,16 @@ type Progress struct {
 // namesPod reports whether the query is about one pod, and so behaves as `kubectl logs POD`.
 func (q Query) namesPod() bool { return q.Selection.Pod != "" && q.Selection.Namespace != "" }
 
+// NarrowSelection returns the selection with what lets the log API leave out nodes and pods that the query will not read.
+func (q Query) NarrowSelection() logapi.Selection {
+	selection := q.Selection
+	selection.Newest, selection.NewestUID = q.namesPod(), q.UID
+	if selection.Pod == "" {
+		selection.Since = q.Filter.Since // The newest pod of a name is chosen whatever the window.
+	}
+	return selection
+}
+
 // discovers reports whether following goes on to new runs and pods.
 func (q Query) discovers() bool { return q.Follow && !q.Previous && q.Attempt == nil }
 

@@ -21,7 +21,7 @@ type foundPods struct {
 }
 
 func findOnce(ctx context.Context, source logapi.Source, query merge.Query) (foundPods, error) {
-	found, err := source.Find(ctx, query.Selection)
+	found, err := source.Find(ctx, query.NarrowSelection())
 	return foundPods{Source: source, found: found}, err
 }
 

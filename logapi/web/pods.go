@@ -48,7 +48,9 @@ func (s *Server) pods(ctx context.Context, values url.Values) (podList, error) {
 	if err != nil {
 		return podList{}, err
 	}
-	found, err := s.options.Source.Find(ctx, query.Selection)
+	selection := query.NarrowSelection()
+	selection.NodesOnly = values.Has("nodesOnly")
+	found, err := s.options.Source.Find(ctx, selection)
 	if err != nil {
 		return podList{}, err
 	}
@@ -63,7 +65,7 @@ func (s *Server) pods(ctx context.Context, values url.Values) (podList, error) {
 	for _, p := range found.Pods {
 		list.Pods = append(list.Pods, describePod(p))
 	}
-	for _, message := range merge.DescribeProblems(found.Problems) {
+	for _, message := range slices.Concat(merge.DescribeProblems(found.Problems), found.Notes) {
 		list.Notes.add(message)
 	}
 	list.Notes.add(merge.DeletedNodesNote(found.Summary, time.Time{}))

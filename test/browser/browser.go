@@ -4,7 +4,9 @@ package browser
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"regexp"
+	"strings"
 	"syscall"
 	"time"
 
@@ -42,6 +44,16 @@ func Start(t program.T) *Browser {
 	program.Must(t, b.rod.Connect())
 	program.Must(t, proto.BrowserSetDownloadBehavior{Behavior: proto.BrowserSetDownloadBehaviorBehaviorAllow, DownloadPath: b.downloads}.Call(b.rod))
 	return b
+}
+
+// Launch starts a command of `kubectl sweepd ui --no-open`, and opens the URL that it prints.
+func (b *Browser) Launch(t program.T, command *exec.Cmd) (*program.Process, *Tab) {
+	t.Helper()
+	var out program.Buffer
+	command.Stdout = &out
+	plugin := program.StartCommand(t, command)
+	out.Await(t, "\n")
+	return plugin, b.Open(t, strings.TrimSpace(out.String()))
 }
 
 // RendererResident returns the resident memory of the largest process that draws pages.

@@ -7,7 +7,7 @@ import { Notices } from "./notices.js";
 import { setUpSettings } from "./settings.js";
 import { Sidebar } from "./sidebar.js";
 import { showTop } from "./top.js";
-import { amend, currentView, linkTo, open } from "./view.js";
+import { amend, currentView, linkTo, open, rangeOf, stamp } from "./view.js";
 
 const pollInterval = 3000;
 // Finding pods asks every node, so a view that stands still does not repeat it.
@@ -59,11 +59,13 @@ async function loadPods() {
   const { ns, view } = currentView();
   podsNamespace = ns;
   try {
-    const { pods, notes } = await api.pods({ ns }, signal);
+    // A bucket may have years of pods, so it lists only those of the range. None of them writes.
+    const since = stamp(rangeOf(currentView(), Date.now()).since);
+    const { pods, notes } = await api.pods(view === "top" ? { ns, nodesOnly: "1" } : { ns, since }, signal);
     signal.throwIfAborted();
     // A row names its container only if the pod has several, which may be news.
     const rowsChange = pods.some((pod) => pod.containers.length > 1 && !sidebar.podOf(pod.uid));
-    sidebar.set(pods, "No pod has logs in this namespace.");
+    sidebar.set(pods, "No pod with logs was found.");
     if (rowsChange) {
       logs.renameRows();
     }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logstore/record"
+	"github.com/sweepd/sweepd/test/browser"
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
@@ -99,15 +100,19 @@ func (r result) String() string {
 	return fmt.Sprintf("status %d, %d lines that end with %q, and: %s", r.status, strings.Count(r.stdout, "\n"), r.stdout[max(len(r.stdout)-200, 0):], r.stderr)
 }
 
-// run runs `kubectl sweepd`. The line's own flags come later, and so win.
-func (u tenant) run(line string) result {
+// command is one of `kubectl sweepd`. The line's own flags come later, and so win.
+func (u tenant) command(line string) *exec.Cmd {
 	args := strings.Fields(line)
 	own := []string{"sweepd", args[0], "--node-timeout=1m", "--namespace=" + u.namespace}
 	if u.token != "" {
 		own = append(own, "--token="+u.token)
 	}
+	return exec.Command("kubectl", append(own, args[1:]...)...)
+}
+
+func (u tenant) run(line string) result {
 	var stdout, stderr strings.Builder
-	command := exec.Command("kubectl", append(own, args[1:]...)...)
+	command := u.command(line)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	_ = command.Run() // The status tells.
 	return result{status: command.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}
@@ -278,6 +283,13 @@ func testKilledNode(t *testing.T, shop tenant) {
 	if want := "lines after " + last.UTC().Format(time.RFC3339Nano) + " may be missing"; !strings.Contains(r.stderr, want) {
 		t.Errorf("no %q in: %s", want, r)
 	}
+
+	_, tab := browser.Start(t).Launch(t, shop.command("ui --no-open --port=0"))
+	tab.Await("#notes", "the bucket has what it sent until")
+	tab.Click("#pods a.deleted", "spot")
+	tab.Await("#total", fmt.Sprintf("%d lines", count))
+	tab.Await(".row:last-child .text", fmt.Sprintf("line %d", count))
+	tab.Await("#notes", "node "+cluster.SecondNode+" has not sent the end of run 0")
 }
 
 func testNamespaceMadeAgain(t *testing.T, shop tenant) {

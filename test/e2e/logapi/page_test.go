@@ -4,7 +4,6 @@ package logapi
 
 import (
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -16,9 +15,7 @@ import (
 // openPage runs `kubectl sweepd ui`, and opens the URL that it prints.
 func (u user) openPage(link string) (*program.Process, *browser.Tab) {
 	u.Helper()
-	plugin, out := u.start("ui --no-open --port=0 " + link)
-	out.Await(u, "\n")
-	return plugin, browser.Start(u).Open(u, strings.TrimSpace(out.String()))
+	return browser.Start(u).Launch(u, u.command("ui --no-open --port=0 "+link))
 }
 
 func (u user) testPageWithoutLogAPI(t *testing.T) {
