@@ -116,7 +116,7 @@ export class Logs {
     const isDefault = !view.since && !view.until && !view.q;
     if (isDefault && feed.lines.length === 0) {
       amend({ since: "all" });
-      await this.open(currentView());
+      go({});
       return;
     }
     this.#feed = feed;
