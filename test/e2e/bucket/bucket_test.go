@@ -131,13 +131,14 @@ func (u tenant) await(t *testing.T, line, text string, times int) (r result) {
 	return r
 }
 
-func (u tenant) pods(t *testing.T, target string) (pods []logapi.Pod) {
+func (u tenant) pods(t *testing.T, target string) []logapi.Pod {
 	t.Helper()
+	var pods struct{ Items []logapi.Pod }
 	r := u.run("pods -o json " + target)
 	if err := json.Unmarshal([]byte(r.stdout), &pods); err != nil || r.status != 0 {
 		t.Fatalf("pods: %v, %s", err, r)
 	}
-	return pods
+	return pods.Items
 }
 
 // countLines fails unless the lines that start with "line" are numbered from 1 on, each once.
@@ -244,12 +245,12 @@ func testKilledNode(t *testing.T, shop tenant) {
 	cluster.Kubectl(t, "delete", "deployment", "web", "--namespace", shop.namespace)
 	shop.startPod(t, "spot", cluster.SecondNode, counter)
 	program.Eventually(t, patience, func() error {
-		var pods []logapi.Pod
+		var pods struct{ Items []logapi.Pod }
 		r := shop.run("pods spot -o json")
-		if json.Unmarshal([]byte(r.stdout), &pods) != nil || len(pods) == 0 || len(pods[0].Containers[0].Runs) == 0 {
+		if json.Unmarshal([]byte(r.stdout), &pods) != nil || len(pods.Items) == 0 || len(pods.Items[0].Containers[0].Runs) == 0 {
 			return fmt.Errorf("it has not started: %s", r)
 		}
-		if run := pods[0].Containers[0].Runs[0]; run.BucketBytes == 0 || time.Since(run.Oldest) < 3*flushInterval {
+		if run := pods.Items[0].Containers[0].Runs[0]; run.BucketBytes == 0 || time.Since(run.Oldest) < 3*flushInterval {
 			return fmt.Errorf("it has not run for three flushes: %+v", run)
 		}
 		return nil
