@@ -61,6 +61,7 @@ func benchBucket(t program.T) {
 	row(fmt.Sprintf("%.0f MiB", mib(written)), fmt.Sprintf("%.0f MiB", mib(stored)), took.Round(time.Second).String(), fmt.Sprint(puts),
 		fmt.Sprintf("%.1f", cpu), fmt.Sprintf("%.1f MiB", mib(after.PeakResident)))
 	fmt.Println()
+	atLeast("MiB/s that the pods wrote", mib(written)/span.Seconds(), 23.5)
 	atMost("CPU s per GiB, rotation included", cpu/(mib(written)/1024), 12)
 	atMost("stored bytes over the lines'", float64(stored)/float64(written), 0.25)
 	atMost("PUTs a minute", float64(puts)/took.Minutes(), 3)
