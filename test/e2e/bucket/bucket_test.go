@@ -47,12 +47,17 @@ func TestLogsOutliveTheirNode(t *testing.T) {
 	server := s3.StartInCluster(t)
 	cluster.Kubectl(t, "create", "namespace", chart.Namespace)
 	cluster.Apply(t, s3.Writer.Manifest(chart.Namespace, "writer")+"\n---\n"+s3.Admin.Manifest(chart.Namespace, "reader"))
-	chart.Install(t, fmt.Sprintf(`
+	install := func(agentsInterval time.Duration) {
+		chart.Install(t, fmt.Sprintf(`
 logAPI: {enabled: true, nodeSelector: {kubernetes.io/hostname: %s}}
-agent: {config: {containerLogMaxSize: 1Mi, containerLogMaxFiles: 2}}
+agent: {config: {containerLogMaxSize: 1Mi, containerLogMaxFiles: 2, bucket: {flushInterval: %s}}}
 bucket: {url: "s3://%s/e2e", endpoint: %q, flushInterval: %s, ttl: 7d, excludeNamespaces: [private, "secret-*"], agentSecret: writer, logAPISecret: reader}`,
-		cluster.Node, s3.Bucket, server.Endpoint, flushInterval))
+			cluster.Node, agentsInterval, s3.Bucket, server.Endpoint, flushInterval))
+	}
+	install(time.Hour)
 	shop, other := newTenant(t, "shop"), newTenant(t, "other")
+	t.Run("flushes before their time", func(t *testing.T) { testEarlyFlushes(t, server, other) })
+	install(flushInterval)
 
 	shop.apply(t, fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {app: web}},
   template: {metadata: {labels: {app: web}}, spec: %s}}}`, podSpec(cluster.SecondNode, counter)))
