@@ -126,7 +126,13 @@ func (d *Dir) Names() ([]string, error) {
 func (d *Dir) Stat(name string) (File, error) { return statAt(d.fd, name) }
 
 // Open opens a regular file for reading.
-func (d *Dir) Open(name string) (*os.File, error) { return d.open(name, unix.O_RDONLY) }
+func (d *Dir) Open(name string) (*os.File, error) {
+	file, err := d.open(name, unix.O_RDONLY)
+	if err == nil {
+		keepAccessTime(file)
+	}
+	return file, err
+}
 
 func (d *Dir) open(name string, access int) (*os.File, error) {
 	flags := access | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_CLOEXEC

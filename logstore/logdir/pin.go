@@ -41,8 +41,6 @@ func (p Pin) IsUnlinked() bool {
 	return unix.Fstat(int(p.path.Fd()), &stat) == nil && stat.Nlink == 0
 }
 
-func (p Pin) open() (*os.File, error) { return os.Open(procPath(p.path)) }
-
 // Start returns the time of its first record, or zero.
 func (p Pin) Start() time.Time {
 	file, err := p.open()
