@@ -115,6 +115,58 @@ func TestACollectorThatComesBackToAnEmptyFileIsCaughtUp(t *testing.T) {
 	reader.AwaitAll(last)
 }
 
+func TestAgentsThatEachLiveForAMomentStillCatchANewCollectorUp(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	first := c.Print(2 << 10)
+	reader := readers.Start(f, readers.Promtail, c.Path, readers.Options{Speed: 20})
+	reader.Await(first)
+	f.awaitReaders(c, 1)
+	reader.Pause()
+	for range 4 {
+		f.fill(c, 1)
+		f.stop()
+		f.start()
+	}
+	last := c.Print(2 << 10)
+	reader.Resume()
+	reader.AwaitAll(last)
+}
+
+func TestAHealthyCollectorGetsNothingTwiceWhenAnotherRotatesAQuietLog(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	reader := f.collect(c, readers.OpenTelemetry)
+	reader.Await(c.Print(100))
+	time.Sleep(4 * time.Second) // By then the agent holds no copy of its descriptor.
+	reader.Pause()
+	c.Print(20 << 10)
+	f.rotateByHand(c, "20300101-000000")
+	reader.Resume()
+	reader.Await(c.Print(2 << 10))
+	// Whatever it was owed by mistake would come before this.
+	last := f.fallBehind(c, reader, 3)
+	reader.Resume()
+	reader.AwaitWhole(last)
+}
+
+func TestACatchUpFileGoesWhenItsLinesReachTheAgeLimit(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	reader := f.collect(c, readers.OpenTelemetry)
+	last := f.fallBehind(c, reader, 3)
+	reader.Resume()
+	reader.AwaitWhole(last)
+	if len(f.catchUpFiles(c)) == 0 {
+		t.Fatal("there is no catch-up file")
+	}
+	f.options.MaxAge = time.Second
+	f.reconfigure()
+	// Without the limit it would stay for 70 s.
+	f.awaitNoCatchUpFiles(c)
+	f.wantMetric(0, "sweepd_reader_missed_bytes_total")
+}
+
 func TestWhatIsOwedOutlastsTheAgent(t *testing.T) {
 	f := parallel(t)
 	c := f.startTracking()

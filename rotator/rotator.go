@@ -75,7 +75,8 @@ func newRotator(runtime *cri.Client, settings config.Rotation, shared Shared, lo
 	r.pruner = prune.New(node, r.floods, shared.QueueMetrics)
 	r.budget = budget.New(node, runtime, r.pruner, r.floods)
 	r.reopener = reopen.New(reopen.Config{
-		Node: node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Times: times, QueueMetrics: shared.QueueMetrics,
+		BeforeRotation: r.readers.BeforeRotation,
+		Node:           node, Client: runtime, Runtime: r.tracker, Budget: r.budget, Times: times, QueueMetrics: shared.QueueMetrics,
 	})
 	r.monitor = monitor.New(monitor.Config{
 		Node: node, Tracker: r.tracker, Readers: r.readers, Reopener: r.reopener, Times: times, Budget: r.budget, Floods: r.floods,

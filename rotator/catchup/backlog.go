@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ type stored struct {
 	File      string `json:"file,omitempty"`
 	Link      string `json:"link,omitempty"`
 	Delivered int64  `json:"delivered,omitempty"`
+	// Head is the start of the oldest log file that the catch-up file has had lines of. Its first ones stay while it does.
+	Head time.Time `json:"head,omitzero"`
 }
 
 // Backlog is what one run owes its collectors. It is for one goroutine at a time.
@@ -85,6 +88,9 @@ func (b *Backlog) load(dir *logdir.Dir) error {
 	}
 	if err != nil {
 		return errors.Join(logdir.IgnoreGone(err), b.Stop(dir))
+	}
+	if b.Link != "" {
+		_ = os.Symlink(dir.Path(b.File), b.Link) // It is there, unless the last agent died just before making it.
 	}
 	return nil
 }
@@ -132,8 +138,8 @@ func (b *Backlog) save(dir *logdir.Dir) error {
 // Add owes more lines. They are owed even if it fails, but then not after the agent's restart.
 func (b *Backlog) Add(dir *logdir.Dir, ranges []Range) error {
 	for _, added := range ranges {
-		// An agent that died just after adding a range leaves the next one to add it again.
-		covers := func(r Range) bool { return r.File.Equal(added.File) && r.From <= added.From && r.To >= added.To }
+		// An agent that died just after adding a range leaves the next one to add it again, perhaps from an earlier offset.
+		covers := func(r Range) bool { return r.File.Equal(added.File) && r.From < added.To && r.To >= added.To }
 		if !slices.ContainsFunc(b.Owed, covers) {
 			b.Owed = append(b.Owed, added)
 		}

@@ -97,7 +97,7 @@ func (b *Backlog) Stop(dir *logdir.Dir) (failures error) {
 		b.Owed[0].Familiar = true
 	}
 	name := b.File
-	b.file, b.File, b.Link, b.Delivered = nil, "", "", 0
+	b.file, b.File, b.Link, b.Delivered, b.Head = nil, "", "", 0, time.Time{}
 	if dir == nil {
 		return failures
 	}
@@ -142,7 +142,11 @@ func (b *Backlog) Feed(dir *logdir.Dir, size int64) (lost []Range, err error) {
 			lost = append(lost, b.cutShort(index, written))
 			err = b.save(dir)
 		} else if err == nil {
-			err = b.write(dir, chunk, b.Owed[index] != before, before.Familiar)
+			isOldest := b.Head.IsZero() || before.File.Before(b.Head)
+			if isOldest {
+				b.Head = before.File
+			}
+			err = b.write(dir, chunk, isOldest || b.Owed[index] != before, before.Familiar)
 		}
 		if errors.Is(err, logdir.ErrChanged) {
 			break // Its file is being compressed or joined.
@@ -168,9 +172,9 @@ func (b *Backlog) cutShort(index int, written int64) Range {
 	return rest
 }
 
-func (b *Backlog) write(dir *logdir.Dir, chunk []byte, rangeChanged, familiar bool) error {
+func (b *Backlog) write(dir *logdir.Dir, chunk []byte, unsaved, familiar bool) error {
 	var err error
-	if rangeChanged {
+	if unsaved {
 		// The next agent maps the file's offsets to the saved ranges.
 		err = b.save(dir)
 	}

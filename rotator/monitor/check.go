@@ -147,9 +147,6 @@ func (k *checker) postpones(c *tracker.Container, p *polling, state tracker.Stat
 }
 
 func (k *checker) handOver(c *tracker.Container, trigger telemetry.Trigger, now time.Time) (time.Duration, bool) {
-	if trigger != telemetry.TriggerNone {
-		k.config.Readers.BeforeRotation(c, now)
-	}
 	if c.BeginRotation(trigger, now) {
 		k.config.Reopener.Add(c)
 	}

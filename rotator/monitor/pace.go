@@ -14,8 +14,8 @@ const (
 	// One takes 2 ms, and 60 ms on a saturated node.
 	leastLead = 140 * time.Millisecond
 	mostLead  = 2 * time.Second
-	// readerLead leaves a reader that polls five times a second the time to read once more.
-	readerLead = 300 * time.Millisecond
+	// readerLead leaves a reader that polls five times a second the time to catch up, even on a busy node.
+	readerLead = 600 * time.Millisecond
 	// reserve is the share of the limit that is left for a sudden burst.
 	reserve = 0.05
 	// leastFill keeps a flood from turning into a stream of tiny files. While reopens are slow, leastSlowFill applies.

@@ -142,11 +142,12 @@ func (r *Readers) planFeed(l *log, d *delivery, takers []*follower, state tracke
 	}
 	idle := now.Sub(l.catchUp.movedAt)
 	d.confirm, d.rest = read-catchup.Buffered, idle > restAfter
-	if read == written && idle >= deliveryTime && !d.stop {
+	isTooOld := hasAgedOut(l.backlog.Head, state, now)
+	if !d.stop && (isTooOld || read == written && idle >= deliveryTime) {
 		d.confirm = read
 	}
 	// It stays for a while, since some collectors take a minute to find the next.
-	d.stop = d.stop || l.owed == 0 && (idle > slowestScan || !state.MayRun())
+	d.stop = d.stop || isTooOld || l.owed == 0 && (idle > slowestScan || written == 0 || !state.MayRun())
 	switch {
 	case d.stop || !mayFeed:
 	case allOpened:
@@ -156,6 +157,12 @@ func (r *Readers) planFeed(l *log, d *delivery, takers []*follower, state tracke
 	default:
 		d.feed = leastWindow
 	}
+}
+
+// hasAgedOut reports whether the age limit has taken the file that began then, so that no copy of its lines may stay.
+func hasAgedOut(start time.Time, state tracker.State, now time.Time) bool {
+	isDropped := state.History.Oldest.IsZero() || start.Before(state.History.Oldest)
+	return !start.IsZero() && state.Limits.MaxAge > 0 && now.Sub(start) > state.Limits.MaxAge && isDropped
 }
 
 func window(state tracker.State) int64 {

@@ -9,6 +9,8 @@ import (
 	"github.com/sweepd/sweepd/rotator/telemetry"
 )
 
+const listingTries = 5
+
 // owedSince returns from when on a collector that only now opens a log is owed its lines.
 func (l *log) owedSince(reader *reader, now time.Time) time.Time {
 	return slices.MaxFunc([]time.Time{l.unreadSince, reader.since, now.Add(-absenceLimit)}, time.Time.Compare)
@@ -70,8 +72,8 @@ func (f *file) isSame(other *file) bool { return f.start.Equal(other.start) }
 // listRotated returns the rotations of a run that began at since or later, oldest first. The caller releases them.
 func listRotated(dir *logdir.Dir, live string, since, now time.Time) (files []*file) {
 	pins, err := dir.PinRun(live)
-	if err != nil {
-		pins, _ = dir.PinRun(live) // A file was being compressed or joined.
+	for tries := 1; err != nil && tries < listingTries; tries++ {
+		pins, err = dir.PinRun(live) // A file was being renamed, compressed or joined.
 	}
 	for _, pin := range pins {
 		var pieces []logdir.Piece

@@ -33,7 +33,7 @@ type log struct {
 	followers []*follower
 	// files has the live file last, after those that a follower has yet to settle. It is empty without followers.
 	files []*file
-	// rotatingAt is when the monitor last released the live file for a rotation.
+	// rotatingAt is when the agent last began a rotation.
 	rotatingAt time.Time
 	// newestStart is the time of the first record of the newest file that has one.
 	newestStart        time.Time
@@ -120,11 +120,15 @@ type progress struct {
 
 	openedAt time.Time
 	isOpen   bool
-	// copies are held from just before the file is rotated until the follower has closed it.
+	// copies have its last offset if it closes the file or exits. They are held while it moves, and from just before a rotation on.
 	copies []descriptor
 	// presumedRead is true if the file was rotated while no agent ran, and the follower was keeping up.
 	presumedRead bool
-	done         bool
+	// ifClosed is what the last agent's note implies, should the first sample find this rotated file closed.
+	ifClosed unseenEnd
+	// isOpenRotated is true if it was seen open after its rotation, so that the copies will have its last offset.
+	isOpenRotated bool
+	done          bool
 }
 
 func (l *log) unexplained() bool { return !l.openedAt.IsZero() }

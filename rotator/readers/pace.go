@@ -61,10 +61,10 @@ func (r *Readers) Postpones(c *tracker.Container, now time.Time) bool {
 }
 
 // BeforeRotation takes hold of the readers' descriptors, and leaves the next agent what it needs if this one dies.
-func (r *Readers) BeforeRotation(c *tracker.Container, now time.Time) {
+func (r *Readers) BeforeRotation(c *tracker.Container) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l := r.logs[c]
+	l, now := r.logs[c], time.Now()
 	if l == nil {
 		return
 	}

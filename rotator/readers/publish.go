@@ -35,6 +35,7 @@ func (r *Readers) reading(l *log, now time.Time) retention.Reading {
 	reading := retention.Reading{
 		Readers: len(l.followers), AwaitsRead: len(unserved) > 0, OwedFrom: l.owedFrom,
 		LeftToKubelet: now.Before(l.leftToKubeletUntil),
+		OnlyViewers:   len(l.followers) > 0 && !slices.ContainsFunc(l.followers, func(f *follower) bool { return !f.reader.kind.viewer }),
 	}
 	if l.hidden.isKnown() && r.node.Settings.Load().ReaderWait > 0 {
 		reading.Readers = max(reading.Readers, 1)

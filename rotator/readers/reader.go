@@ -44,6 +44,8 @@ type reader struct {
 	ignoresGzip bool
 	// ignoresCatchUp is true once it has left a catch-up file unopened for long.
 	ignoresCatchUp bool
+	// reopens is true if it opens a file anew for each read, so that a copy of its descriptor is soon out of date.
+	reopens bool
 	// quick is true if it opened the last new live file at once.
 	quick bool
 	// unfitUntil is set once it has missed lines.
@@ -120,12 +122,19 @@ func (p *process) list(maxAge time.Duration, now time.Time) {
 	}
 }
 
+func (r *Readers) knowsProcess(id processID) bool {
+	for _, known := range r.readers {
+		if slices.ContainsFunc(known.processes, func(p *process) bool { return p.id == id }) {
+			return true
+		}
+	}
+	return false
+}
+
 // addProcess reports whether the process is new.
 func (r *Readers) addProcess(c candidate, now time.Time) bool {
-	for _, known := range r.readers {
-		if slices.ContainsFunc(known.processes, func(p *process) bool { return p.id == c.id }) {
-			return false
-		}
+	if r.knowsProcess(c.id) {
+		return false
 	}
 	p, err := openProcess(c)
 	if err != nil {
@@ -150,6 +159,21 @@ func (r *Readers) addProcess(c candidate, now time.Time) bool {
 		}
 	}
 	return true
+}
+
+// adoptProcess takes over a process that the last agent knew, if it still runs. A search finds it only while it has a log open.
+func (r *Readers) adoptProcess(noted notedFollower, now time.Time) {
+	proc, err := procfs.NewProc(noted.Process.PID)
+	if err != nil || r.knowsProcess(noted.Process) || !r.node.Settings.Load().TrackReaders {
+		return
+	}
+	if stat, err := proc.Stat(); err != nil || stat.Starttime != noted.Process.Started || stat.Comm != noted.Command {
+		return
+	}
+	if p, err := openProcess(candidate{id: noted.Process, started: noted.Process.startTime(now)}); err == nil {
+		reader := r.readerNamed(noted.Name, noted.Command, noted.Since)
+		reader.processes, reader.lastAlive, p.foundAt = append(reader.processes, p), now, now
+	}
 }
 
 func (r *Readers) readerNamed(name, command string, since time.Time) *reader {

@@ -204,6 +204,7 @@ func (r *Readers) update(l *log, dir *logdir.Dir) (delivery, error) {
 	if len(owed) > 0 {
 		err = l.backlog.Add(dir, owed)
 		l.owed = l.backlog.Bytes()
+		r.save(l, dir, now) // Before any delivery, or the next agent would owe the same lines again.
 	}
 	return r.planDelivery(l, dir, now), err
 }

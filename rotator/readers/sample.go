@@ -174,15 +174,16 @@ func (l *log) recognise(copied descriptor, identity logdir.Identity) {
 
 func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, now time.Time) {
 	p := file.progressOf(f)
-	// The copies are read after the listing, so those that it lacks have their final offsets.
-	offset := p.offset
-	for _, held := range p.copies {
-		offset = max(offset, held.offset())
-	}
+	offset, isCurrent := p.takeLastOffset(f, seen)
 	p.advance(f, offset, now)
-	p.releaseCopies()
-
-	p.isOpen = len(seen) > 0
+	if p.isOpen && !p.isOpenRotated && !isCurrent && !f.reader.kind.viewer {
+		p.ifClosed = l.beliefBetweenSamples(file)
+	}
+	if len(seen) == 0 && file.hasLeft() && !p.done && f.process.isAlive() {
+		p.estimateEnd(file, p.ifClosed)
+	}
+	p.isOpen, p.ifClosed = len(seen) > 0, mayHaveSkipped
+	p.isOpenRotated = p.isOpen && file.hasLeft()
 	if p.isOpen && p.openedAt.IsZero() {
 		p.openedAt = now
 		if file.followsRotation && !file.hasLeft() && f.process.isAlive() {
@@ -201,7 +202,8 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 		if slowest < 0 || at < slowest {
 			slowest = at
 		}
-		if !p.done && (file.hasLeft() || l.mayRotateSoon(r.node.Settings.Load(), now)) {
+		isMoving := f.reader.established && !f.reader.kind.viewer && now.Sub(p.movedAt) < settlingTime
+		if !p.done && (isMoving || file.hasLeft() || l.mayRotateSoon(r.node.Settings.Load(), now)) {
 			p.copies = append(p.copies, s.copy)
 		} else {
 			s.copy.close()
@@ -241,6 +243,7 @@ func (l *log) rewind(f *follower) {
 			p.advance(f, held.offset(), time.Now())
 		}
 		p.releaseCopies()
+		p.isOpen = false
 		if p.movedBy == f.process && !p.done {
 			p.offset = max(p.safeOffset, 0)
 		}

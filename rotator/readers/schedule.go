@@ -39,9 +39,16 @@ func (r *Readers) nextLook(l *log, now time.Time) (time.Duration, bool) {
 	state := l.container.State()
 	settling := slices.ContainsFunc(l.files, func(f *file) bool { return f.hasLeft() && now.Sub(f.leftAt) < settlingTime })
 	feeding := now.Sub(l.catchUp.movedAt) < settlingTime && l.owed > 0
+	interval := intervalFor(state.Live.Rate(now))
+	if !state.MayRun() {
+		interval = slowest
+	}
 	switch {
 	case settling, feeding, l.unexplained(), state.Phase == tracker.Rotating && len(l.followers) > 0:
 		return quickest, true
+	case len(l.followers) > 0 && interval < time.Second:
+		// The monitor checks a file seldom while it is far from its limit.
+		return interval, true
 	case l.owed > 0 || l.catchUp.isOpen() || len(l.missed) > 0 || l.hidden.isFading():
 		return time.Second, true
 	case slices.ContainsFunc(l.followers, func(f *follower) bool { return !f.behindSince.IsZero() || !f.reader.established }):

@@ -36,6 +36,8 @@ type notedFollower struct {
 	IgnoresCatchUp bool      `json:"ignoresCatchUp,omitempty"`
 	Quick          bool      `json:"quick,omitempty"`
 	Lagging        bool      `json:"lagging,omitempty"`
+	// FoundAt is set while it has not had the log open for long enough to count as a collector.
+	FoundAt time.Time `json:"foundAt,omitzero"`
 	// Files are those that it has not finished. Any file from Next on is new to it.
 	Files []notedFile `json:"files,omitempty"`
 	Next  time.Time   `json:"next"`
@@ -47,6 +49,8 @@ type notedFile struct {
 	Skipped []span    `json:"skipped,omitempty"`
 	// Leaving is true if the agent had rotated it, or was about to.
 	Leaving bool `json:"leaving,omitempty"`
+	// Open is true if the collector had it open.
+	Open bool `json:"open,omitempty"`
 }
 
 func (l *log) needsSaving(now time.Time) bool {
@@ -61,7 +65,7 @@ func (r *Readers) save(l *log, dir *logdir.Dir, now time.Time) {
 	}
 	n := note{Version: noteVersion, At: now}
 	for _, f := range l.followers {
-		if f.reader.established && !f.reader.kind.viewer {
+		if (f.reader.established || f.process.isAlive()) && !f.reader.kind.viewer {
 			n.Followers = append(n.Followers, l.noteFollower(f, now))
 		}
 	}
@@ -82,6 +86,9 @@ func (l *log) noteFollower(f *follower, now time.Time) notedFollower {
 		ReadsGzip: reader.readsGzip, IgnoresGzip: reader.ignoresGzip, IgnoresCatchUp: reader.ignoresCatchUp, Quick: reader.quick && now.After(reader.unfitUntil),
 		Lagging: !f.process.isAlive() || !f.stuckSince.IsZero() && now.Sub(f.stuckSince) > deliveryTime, Next: l.newestStart.Add(time.Nanosecond),
 	}
+	if !reader.established {
+		noted.FoundAt = f.process.foundAt
+	}
 	for _, file := range l.files {
 		p := file.progressOf(f)
 		if file.start.IsZero() || p.presumedRead || p.done && len(p.skipped) == 0 {
@@ -91,8 +98,9 @@ func (l *log) noteFollower(f *follower, now time.Time) notedFollower {
 		if p.doubt != nil {
 			offset = p.doubt.From
 		}
-		isLeaving := file.hasLeft() || now.Sub(l.rotatingAt) < settlingTime && !l.rotatingAt.Before(file.liveAt)
-		noted.Files = append(noted.Files, notedFile{Start: file.start, Offset: offset, Skipped: p.skipped, Leaving: isLeaving})
+		isRotating := now.Sub(l.rotatingAt) < settlingTime || l.container.State().Phase == tracker.Rotating
+		isLeaving := file.hasLeft() || isRotating && !l.rotatingAt.Before(file.liveAt)
+		noted.Files = append(noted.Files, notedFile{Start: file.start, Offset: offset, Skipped: p.skipped, Leaving: isLeaving, Open: p.isOpen})
 	}
 	return noted
 }
@@ -111,9 +119,6 @@ func (r *Readers) restore(l *log, dir *logdir.Dir) error {
 	content := dir.Readers(c.Live)
 	if json.Unmarshal(content, &found) != nil || found.Version != noteVersion || found.At.Before(c.CreatedAt) {
 		found = note{}
-	}
-	if len(found.Followers) > 0 {
-		r.search(urgent) // A collector in a pod has no name until its own container is listed.
 	}
 
 	r.mu.Lock()
@@ -143,6 +148,12 @@ func (r *Readers) hasLog(dir, live string) bool {
 
 func (r *Readers) restoreFollowers(l *log, dir *logdir.Dir, found note, now time.Time) {
 	isFresh := now.Sub(found.At) < noteLife
+	for _, noted := range found.Followers {
+		r.adoptProcess(noted, now)
+	}
+	found.Followers = slices.DeleteFunc(found.Followers, func(noted notedFollower) bool {
+		return !noted.FoundAt.IsZero() && !r.resumeProbation(noted, isFresh)
+	})
 	if len(found.Followers) == 0 || !isFresh && l.owed == 0 {
 		return
 	}
@@ -162,7 +173,9 @@ func (r *Readers) restoreFollowers(l *log, dir *logdir.Dir, found note, now time
 	for _, noted := range found.Followers {
 		reader := r.readerNamed(noted.Name, noted.Command, noted.Since)
 		reader.since = earliest(reader.since, noted.Since)
-		r.establish(reader)
+		if noted.FoundAt.IsZero() {
+			r.establish(reader)
+		}
 		reader.readsGzip, reader.quick = reader.readsGzip || noted.ReadsGzip, reader.quick || noted.Quick
 		reader.ignoresGzip = reader.ignoresGzip || noted.IgnoresGzip
 		if reader.lastAlive.IsZero() {
@@ -181,11 +194,25 @@ func (r *Readers) restoreFollowers(l *log, dir *logdir.Dir, found note, now time
 				f.process, reader.ignoresCatchUp = p, noted.IgnoresCatchUp
 			}
 		}
-		l.restoreProgress(f, noted, isFresh)
+		l.restoreProgress(f, noted, found, isFresh)
 	}
 }
 
-func (l *log) restoreProgress(f *follower, noted notedFollower, isFresh bool) {
+// resumeProbation carries over since when a new reader has had the log open, and reports whether it is still there.
+// Otherwise agents that each live for less than establishedAfter would never owe it anything.
+func (r *Readers) resumeProbation(noted notedFollower, isFresh bool) bool {
+	reader := r.readers[noted.Name]
+	if reader == nil || !isFresh {
+		return false
+	}
+	at := slices.IndexFunc(reader.processes, func(p *process) bool { return p.id == noted.Process })
+	if at >= 0 {
+		reader.processes[at].foundAt = noted.FoundAt
+	}
+	return at >= 0
+}
+
+func (l *log) restoreProgress(f *follower, noted notedFollower, found note, isFresh bool) {
 	keptUp := f.process != nil && !noted.Lagging && !f.process.isOnRotatedFile(l.container)
 	for _, file := range l.files {
 		p := file.progressOf(f)
@@ -196,11 +223,24 @@ func (l *log) restoreProgress(f *follower, noted notedFollower, isFresh bool) {
 		case at >= 0:
 			p.offset, p.skipped = noted.Files[at].Offset, noted.Files[at].Skipped
 			p.presumedRead = keptUp && file.hasLeft() && !noted.Files[at].Leaving
+			p.ifClosed = found.beliefAbout(noted, noted.Files[at], file)
 		case file.hasLeft():
 			p.presumedRead = keptUp || file.start.Before(noted.Next)
 		}
 		p.safeOffset, p.movedBy = p.offset, f.process
 	}
+}
+
+// beliefAbout returns what it means if a collector turns out to have closed a file since the note.
+func (n note) beliefAbout(who notedFollower, was notedFile, file *file) unseenEnd {
+	switch {
+	case who.Lagging, !was.Open && len(n.Followers) > 1:
+		return mayHaveSkipped
+	case was.Open && file.modified.Before(n.At):
+		return readAll
+	}
+	// An agent that dies before its reopen leaves the runtime writing to a file that the collector has left.
+	return readUntilAccess
 }
 
 // isOnRotatedFile reports whether the process has a rotated file of a run open, and not its live one.

@@ -109,6 +109,7 @@ func (a *attempt) rotate(ctx context.Context, live logdir.File) outcome {
 	if wait := a.memory.unanswered.wait(live); wait > 0 {
 		return outcome{retryIn: wait}
 	}
+	a.config.BeforeRotation(a.container)
 	if a.state.Reading.AwaitsRead {
 		a.awaitLull(live)
 	}
@@ -123,7 +124,8 @@ func (a *attempt) rotate(ctx context.Context, live logdir.File) outcome {
 }
 
 func (a *attempt) rotateInSafestOrder(ctx context.Context, live logdir.File) error {
-	if a.appends() && !a.memory.cannotSwap {
+	// `kubectl logs -f` leaves the old file when a new one appears. After a swap, it would miss what is written until the reopen.
+	if a.appends() && !a.memory.cannotSwap && !a.state.Reading.OnlyViewers {
 		if err := a.swapAndReopen(ctx, live); !a.memory.cannotSwap {
 			return err
 		}

@@ -26,6 +26,8 @@ type Config struct {
 	Budget       *budget.Budget
 	Times        *Times
 	QueueMetrics *queue.Metrics
+	// BeforeRotation is called just before a live file loses its name.
+	BeforeRotation func(*tracker.Container)
 }
 
 // Workers is a queue of containers in the Rotating phase. Nobody else queues one

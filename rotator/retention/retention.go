@@ -71,6 +71,8 @@ type Reading struct {
 	Lagging bool
 	// AwaitsRead is true if a rotation must follow a read, for a reader that cannot be caught up.
 	AwaitsRead bool
+	// OnlyViewers is true if it has readers, and none is a collector.
+	OnlyViewers bool
 	// Unsure is true until the agent has read what the one before it knew.
 	Unsure bool
 

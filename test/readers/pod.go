@@ -47,10 +47,15 @@ type daemonSet struct {
 	pid                int
 }
 
+// LoadImage gives the test cluster the image of StartInPod, for a caller that must not wait for that later.
+func LoadImage(t program.T) {
+	collectorImageOnce.Do(func() { program.Run(t, "load-image", collectorImage, program.Build(t, "test/readers/otel")) })
+}
+
 // StartInPod is Start for OpenTelemetry as a DaemonSet of that name in the default namespace. A restart replaces its pod.
 func StartInPod(t program.T, name, path string) *Reader {
 	t.Helper()
-	collectorImageOnce.Do(func() { program.Run(t, "load-image", collectorImage, program.Build(t, "test/readers/otel")) })
+	LoadImage(t)
 	source := sourceOf(t, path)
 	d := &daemonSet{t: t, name: name, glob: source.glob(), output: filepath.Join(t.TempDir(), "output")}
 	r := &Reader{Tally: &Tally{}, Kind: OpenTelemetry, Name: "default/" + name, t: t, live: path, controls: d}

@@ -18,9 +18,10 @@ type Tally struct {
 	count, duplicate int
 	mislabelled      int
 	wrongLabels      string
-	// head and tail are the parts of a number that the runtime split between two records. A reader that reads two
-	// files at once may deliver either first.
-	head, tail []byte
+	// heads and tails are the parts of numbers that the runtime split between two records, and joined the pairs that
+	// have come. A reader that reads two files at once delivers them in any order.
+	heads, tails []string
+	joined       [][2]string
 }
 
 // Gap is a run of missed lines.
@@ -139,7 +140,7 @@ func (t *Tally) text(text []byte) {
 		return
 	}
 	word, rest, spaced := bytes.Cut(bytes.TrimSuffix(text, []byte("\n")), []byte(" "))
-	if number, _, unspaced := bytes.Cut(word, []byte("level=")); unspaced && (len(number) > 0 || t.head != nil) {
+	if number, _, unspaced := bytes.Cut(word, []byte("level=")); unspaced && (len(number) > 0 || len(t.heads) > 0) {
 		// OpenTelemetry trims the space at the end of a part.
 		word, rest, spaced = number, []byte("level="), true
 	}
@@ -147,13 +148,28 @@ func (t *Tally) text(text []byte) {
 	case spaced && t.note(word):
 		return
 	case spaced && bytes.HasPrefix(rest, []byte("level=")):
-		t.tail = append([]byte{}, word...)
+		t.tails = append(t.tails, string(word))
 	case !spaced && startsNumber(word):
-		t.head = slices.Clone(word)
+		t.heads = append(t.heads, string(word))
+	default:
+		return
 	}
-	if t.head != nil && t.tail != nil {
-		t.note(append(t.head, t.tail...))
-		t.head, t.tail = nil, nil
+	t.join()
+}
+
+// join counts a head and a tail that make a number which has not come yet, or came as these two before.
+func (t *Tally) join() {
+	for h, head := range t.heads {
+		for i, tail := range t.tails {
+			pair, word := [2]string{head, tail}, []byte(head+tail)
+			number, valid := numberOf(word)
+			isNew := valid && (number >= len(t.seen) || !t.seen[number])
+			if isNew || slices.Contains(t.joined, pair) {
+				t.note(word)
+				t.heads, t.tails, t.joined = slices.Delete(t.heads, h, h+1), slices.Delete(t.tails, i, i+1), append(t.joined, pair)
+				return
+			}
+		}
 	}
 }
 
@@ -163,17 +179,22 @@ func startsNumber(word []byte) bool {
 	return len(word) > 0 && bytes.HasPrefix([]byte(prefix), word[:min(len(word), len(prefix))])
 }
 
-// note counts a word such as seq=12, and reports whether it was one.
-func (t *Tally) note(word []byte) bool {
+// numberOf reads a word such as seq=12.
+func numberOf(word []byte) (number int, valid bool) {
 	digits, ok := bytes.CutPrefix(word, []byte("seq="))
-	if !ok || len(digits) == 0 {
-		return false
-	}
-	number := 0
 	for _, digit := range digits {
 		if number = number*10 + int(digit-'0'); digit < '0' || digit > '9' || number > maxLine {
-			return false
+			return 0, false
 		}
+	}
+	return number, ok && len(digits) > 0
+}
+
+// note counts a word such as seq=12, and reports whether it was one.
+func (t *Tally) note(word []byte) bool {
+	number, valid := numberOf(word)
+	if !valid {
+		return false
 	}
 	if number >= len(t.seen) {
 		t.seen = append(t.seen, make([]bool, number+1-len(t.seen))...)

@@ -38,6 +38,8 @@ func TestRealReadersMissNothingHealthyOrPaused(t *testing.T) {
 	orders, payments, audit, followed := loadOf("orders", 2), loadOf("payments", 2), loadOf("audit", 3), loadOf("followed", 3)
 	asked := cluster.Load{Name: "asked", Args: []string{"-rate=1", "-for=30s"}, Held: true}
 	cluster.StartLoads(t, orders, payments, audit, followed, asked)
+	// Importing the collector's image takes both cores, and a kubelet that lags for that is no healthy reader.
+	readers.LoadImage(t)
 	program.Together(t, map[string]func(*testing.T){
 		"a collector in a pod, through an outage and a restart": func(t *testing.T) { testCollectorInPod(t, orders, agent) },
 		"a collector of links, through an outage":               func(t *testing.T) { testCollectorOfLinks(t, payments) },

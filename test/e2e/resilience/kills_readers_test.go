@@ -55,7 +55,7 @@ containerLogCompressDelay: 0s`, limit, maxFiles))
 			collectors[i].AwaitAll(printed)
 		}
 		if twice := collectors[i].Duplicated(); twice > 0 {
-			t.Errorf("%s delivered %d lines twice", kinds[i], twice)
+			t.Errorf("%s delivered %d of %d lines twice", kinds[i], twice, printed)
 		}
 
 		lines.AwaitNoScratch(t, load.Live(t))

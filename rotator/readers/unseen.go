@@ -1,0 +1,56 @@
+package readers
+
+import "github.com/sweepd/sweepd/rotator/catchup"
+
+// unseenEnd says what to believe of a follower that has closed a rotated file at an offset that no agent saw.
+type unseenEnd int
+
+const (
+	// mayHaveSkipped leaves it owed all from its last known offset.
+	mayHaveSkipped unseenEnd = iota
+	// readUntilAccess takes the file's access time for that of its last read. A collector reads to the end before it closes.
+	readUntilAccess
+	// readAll does so too, and without a usable access time presumes that nothing was written after that read.
+	readAll
+)
+
+// estimateEnd moves the offset to where the follower is believed to have closed the file.
+func (p *progress) estimateEnd(file *file, belief unseenEnd) {
+	if belief == mayHaveSkipped {
+		return
+	}
+	var size int64
+	if file.pin != nil {
+		size = file.pin.SizeAtLastRead()
+	}
+	// An access time that lacks the reads which were seen is not this follower's.
+	if size > 0 && size+catchup.Buffered >= p.offset {
+		p.offset = max(p.offset, size)
+	} else if belief == readAll {
+		p.presumedRead = true
+	}
+}
+
+// beliefBetweenSamples returns what it means if a collector has answered a rotation while the agent held no current copy.
+func (l *log) beliefBetweenSamples(file *file) unseenEnd {
+	if isOwnRotation := !l.rotatingAt.Before(file.liveAt); isOwnRotation {
+		return readUntilAccess // Its offset is from just before, and a slow reopen may have come after its last read.
+	}
+	return readAll
+}
+
+// takeLastOffset reads the held copies and releases them. It reports whether they can have followed the reader to this point.
+func (p *progress) takeLastOffset(f *follower, seen []sighting) (offset int64, isCurrent bool) {
+	defer p.releaseCopies()
+	var newest int64
+	for _, s := range seen {
+		newest = max(newest, s.copy.offset())
+	}
+	// The copies are read after the listing, so those that it lacks have their final offsets.
+	for _, held := range p.copies {
+		offset = max(offset, held.offset())
+	}
+	isHeld := len(p.copies) > 0
+	f.reader.reopens = f.reader.reopens || isHeld && offset < newest
+	return offset, isHeld && (offset > p.offset || !f.reader.reopens)
+}
