@@ -1,25 +1,16 @@
 package server
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/internal/clip"
 	"github.com/sweepd/sweepd/logapi"
-	"github.com/sweepd/sweepd/logapi/node"
 	"github.com/sweepd/sweepd/logstore/bucket"
-	"github.com/sweepd/sweepd/logstore/filter"
-	"github.com/sweepd/sweepd/logstore/history"
-	"github.com/sweepd/sweepd/logstore/record"
 )
 
 // maxPlans bounds how often a read starts again from where it is, because the node has pruned meanwhile.
@@ -111,25 +102,6 @@ func (j *joinedRead) plan(ctx context.Context, from position, tail int) ([]step,
 	return steps, nil
 }
 
-// nodeSuffices reports whether the last of the node's stretches has all that is wanted.
-func (j *joinedRead) nodeSuffices(ctx context.Context, tail int) bool {
-	if len(j.onNode.List) == 0 {
-		return false
-	}
-	last := j.onNode.List[len(j.onNode.List)-1]
-	switch {
-	case last.LastFile != 0 || last.Attempt != j.request.LastRun:
-		return false
-	case tail == 0 || last.Start != 0 && time.Unix(0, last.Start).Add(filter.Slack).Before(j.request.Since):
-		return true
-	case tail < 0:
-		return false
-	}
-	// The node's first line may have begun in a file that it no longer has.
-	count, err := j.count(ctx, step{seam: logapi.Seam{Only: []logapi.Stretch{last}}}, min(tail, math.MaxInt-1)+1)
-	return err == nil && count > tail
-}
-
 func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) error {
 	reads := j.storage.reads
 	release, ok := reads.Acquire(ctx, j.call.account(), slotWait)
@@ -212,7 +184,12 @@ func (j *joinedRead) sendAll(ctx context.Context, steps []step, to io.Writer) er
 			j.nodeErr = errPruned
 			return nil
 		}
-		if steps, err = j.plan(ctx, from, tail); err != nil {
+		if logapi.CodeOf(err) == http.StatusNotFound {
+			steps, err = j.planWithoutNode(ctx, from, tail, to)
+		} else {
+			steps, err = j.plan(ctx, from, tail)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -249,133 +226,4 @@ func (j *joinedRead) sendSteps(ctx context.Context, steps []step, tail *int, to 
 		request.Tail, *tail = -1, -1
 	}
 	return from, nil
-}
-
-// seekTail returns the steps that have the last lines, and how many of those the first has.
-func (j *joinedRead) seekTail(ctx context.Context, steps []step, tail int) (_ []step, _ int, err error) {
-	for i, s := range slices.Backward(steps) {
-		if i == 0 && len(s.notes) == 0 {
-			break
-		}
-		count := 0
-		if tail > 0 {
-			if count, err = j.count(ctx, s, tail); err != nil {
-				return nil, 0, err
-			}
-		}
-		if count >= tail {
-			steps[i].notes = nil
-			return steps[i:], tail, nil
-		}
-		if i > 0 {
-			tail -= count
-		}
-	}
-	return steps, tail, nil
-}
-
-// count returns how many lines a step has, up to the tail.
-func (j *joinedRead) count(ctx context.Context, s step, tail int) (int, error) {
-	request := j.request
-	request.Tail, request.Follow, request.Before, request.After, request.CountStep = tail, false, 0, 0, 0
-	var counter lineCounter
-	err := j.send(ctx, s, request, &counter)
-	return counter.lines, err
-}
-
-// lineCounter takes whole frames.
-type lineCounter struct {
-	lines int
-	open  [record.Streams]bool
-}
-
-func (c *lineCounter) Write(frames []byte) (int, error) {
-	for decoder := logapi.NewSmallDecoder(bytes.NewReader(frames)); ; {
-		frame, err := decoder.Next()
-		if err != nil {
-			return len(frames), nil
-		}
-		if frame.Kind == logapi.KindLine {
-			line := frame.Line()
-			if !c.open[line.Stream] {
-				c.lines++
-			}
-			c.open[line.Stream] = line.Partial
-		}
-	}
-}
-
-// send writes a step's frames, but for the last.
-func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, to io.Writer) error {
-	if len(s.parts) == 0 {
-		return j.sendFromNode(ctx, request, s.seam, to)
-	}
-	fetching, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	f := &fetcher{
-		ctx: fetching, stop: stop, storage: j.storage, parts: s.parts, opened: -2,
-		given: j.given, namespace: request.Namespace, mayMatch: map[int][]bool{},
-	}
-	defer f.close()
-	out := node.NewSender(to)
-	limits := j.storage.limits.For(j.call.account().User)
-	err := history.ReadStretches(fetching, out, f.stretches(), history.Options{
-		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued, Edges: true,
-	})
-	if err != nil && ctx.Err() == nil {
-		out.Warn(fmt.Sprintf("the rest of the bucket's lines are missing: %v", cmp.Or(context.Cause(fetching), err)))
-	}
-	return cmp.Or(out.Flush(), ctx.Err())
-}
-
-func (j *joinedRead) sendFromNode(ctx context.Context, request logapi.Request, seam logapi.Seam, to io.Writer) error {
-	request.Seam = &seam
-	body, err := j.ask(ctx, request)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	decoder := logapi.NewSmallDecoder(body)
-	if len(seam.Only) > 0 {
-		decoder = logapi.NewDecoder(body)
-	}
-	first, err := decoder.Next()
-	var onNode logapi.Stretches
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return logapi.Errorf(http.StatusBadGateway, "%v", err)
-	case first.Kind != logapi.KindStretches || json.Unmarshal(first.Body, &onNode) != nil:
-		return errNoSeam
-	case len(seam.Only) == 0:
-		j.onNode = onNode
-		return nil
-	case !seam.IsWithin(onNode):
-		return errPruned
-	}
-	return passOn(decoder, to)
-}
-
-// errNoSeam means that the agent does not say what it has, as during an upgrade.
-var errNoSeam = errors.New("its agent is older than the log API")
-
-// passOn writes whole frames, so that heartbeats can come between them, and leaves out the last.
-func passOn(decoder *logapi.Decoder, to io.Writer) error {
-	var frames []byte
-	for {
-		frame, err := decoder.Next()
-		if err == nil {
-			frames = frame.Append(frames)
-		}
-		if err != nil || !decoder.Ready() {
-			if _, err := to.Write(frames); err != nil {
-				return err
-			}
-			frames = frames[:0]
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
 }

@@ -260,6 +260,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"lines on their way":   testAReadWaitsForTheNextPack,
 		"a damaged member":     testADamagedMemberIsNamedAndSkipped,
 		"a tail":               testATailBeginsWithAWholeLine,
+		"a deleted log":        testTheLogGoesDuringTheRead,
 		"pruning":              testTheNodePrunesDuringTheRead,
 		"a node is down":       testANodeIsDown,
 		"a bucket is down":     testTheBucketIsDown,
@@ -416,6 +417,19 @@ func testATailBeginsWithAWholeLine(s *scene) {
 	s.upload(0, 6, 1)
 	s.keepOnNode(5)
 	s.wants(requestFor(filter.Filter{Tail: 2}), "jk l", "")
+}
+
+func testTheLogGoesDuringTheRead(s *scene) {
+	s.upload(0, 3, 1)
+	s.keepOnNode(2)
+	requests := 0
+	s.asked = func() error {
+		if requests++; requests == 2 {
+			s.keepOnNode(4)
+		}
+		return nil
+	}
+	s.wants(everyLine, "a b c d e f", "G: its log left the node during the read")
 }
 
 func testADamagedMemberIsNamedAndSkipped(s *scene) {

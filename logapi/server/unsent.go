@@ -38,6 +38,24 @@ func (j *joinedRead) awaitUnsent(ctx context.Context, steps []step, from positio
 	}
 }
 
+// planWithoutNode is plan for a log that has left its node during the read. The agent sends its end within seconds.
+func (j *joinedRead) planWithoutNode(ctx context.Context, from position, tail int, to io.Writer) ([]step, error) {
+	hasEnd := func(r bucket.RunEntry) bool {
+		return r.Container == j.request.Container && r.Attempt == j.request.LastRun && r.Ended
+	}
+	deadline := time.Now().Add(min(usualUpload, j.storage.packWait))
+	for {
+		steps, err := j.plan(ctx, from, tail)
+		if err != nil || len(j.onNode.List) > 0 || j.entry != nil && slices.ContainsFunc(j.entry.Runs, hasEnd) {
+			return steps, err
+		}
+		if time.Now().After(deadline) || !pause.For(ctx, fresh) {
+			_, err := to.Write(logapi.AppendText(nil, logapi.KindGap, "its log left the node during the read, and the bucket lacks its last lines"))
+			return steps, err
+		}
+	}
+}
+
 // noteUnsent finds a run whose lines in the bucket end before the node's start, and returns that end.
 // It adds a note, since the members in a window do not show such a gap if the window starts or ends in it.
 func (j *joinedRead) noteUnsent(steps []step) (sentUntil time.Time, hasGap bool) {

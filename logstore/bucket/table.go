@@ -193,7 +193,8 @@ func (t *table) rows(ctx context.Context, prefix string, names ...string) iter.S
 				span.Size = blocks[count].Offset + blocks[count].Size - span.Offset
 			}
 			packed, err := t.read(ctx, span)
-			for i, more := 0, true; i < count && err == nil; i++ {
+			for i := 0; i < count && err == nil; i++ {
+				var more bool
 				if more, err = yieldRows(packed[blocks[i].Offset-span.Offset:][:blocks[i].Size], prefix, yield); !more {
 					return
 				}
