@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"time"
@@ -79,6 +80,20 @@ func awaitUploaded(t program.T, agent chart.Pod) {
 	}
 }
 
+// killInUploads kills each agent just before, during or just after the arrival of its first pack.
+func killInUploads(t program.T, server *s3.Server, config string, count int) {
+	const latency = 100 * time.Millisecond
+	server.Delay(latency)
+	defer server.Delay(0)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range count {
+		agent := cluster.LaunchAgent(t, config, s3.Writer.Env()...)
+		server.AwaitPut(t)
+		time.Sleep(time.Duration(random.Int64N(int64(3 * latency))))
+		agent.Stop(syscall.SIGKILL)
+	}
+}
+
 // benchOutage has one container write through kills, a bucket that is down, and one that fails now and then.
 func benchOutage(t program.T) {
 	server := s3.StartInCluster(t)
@@ -88,7 +103,10 @@ func benchOutage(t program.T) {
 	cluster.StartLoads(t, load)
 	cluster.Release(t, load)
 	kills, down := countFrom(t, "KILLS", 100), runLength(t, 2*time.Minute)
-	cluster.KillAgents(t, config, kills, s3.Writer.Env()...)
+	// The storm's own agents die before their first flush.
+	inUploads := kills / 3
+	cluster.KillAgents(t, config, kills-inUploads, s3.Writer.Env()...)
+	killInUploads(t, server, config, inUploads)
 
 	agent := cluster.LaunchAgent(t, config, s3.Writer.Env()...)
 	agent.AwaitMetric(1, "sweepd_bucket_uploaded_packs_total")

@@ -47,13 +47,7 @@ func TestKillsAndAFlakyBucketLoseAndRepeatNothing(t *testing.T) {
 		agent, _ := h.start("agent")
 		agent.Log.Await(t, "looking after the logs")
 		if i%2 == 1 {
-			server.TakeCounts()
-			program.Eventually(t, time.Minute, func() error {
-				if server.TakeCounts().Puts == 0 {
-					return fmt.Errorf("no upload has begun:\n%s", &agent.Log)
-				}
-				return nil
-			})
+			server.AwaitPut(t)
 		}
 		time.Sleep(rand.N(300 * time.Millisecond))
 		agent.Stop(syscall.SIGKILL)

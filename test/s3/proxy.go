@@ -95,6 +95,18 @@ func (p *Proxy) TakeCounts() Counts {
 	return counts
 }
 
+// AwaitPut returns once another upload has begun. It takes the counts.
+func (p *Proxy) AwaitPut(t program.T) {
+	t.Helper()
+	p.TakeCounts()
+	// program.Eventually backs off for longer than an upload takes.
+	for deadline := time.Now().Add(time.Minute); p.TakeCounts().Puts == 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("no upload has begun within a minute")
+		}
+	}
+}
+
 func (p *Proxy) count(r *http.Request) (serial int, fault Fault, latency time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
