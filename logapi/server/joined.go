@@ -116,12 +116,8 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 		since = since.Add(-fresh)
 	}
 	j.page = j.storage.newPage(from, tail, j.request.Filter)
-	take := func(m bucket.Stored) error {
-		j.page.add(m)
-		return nil
-	}
 	j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
-		j.isStored, err = j.listMembers(ctx, take)
+		j.isStored, err = j.listMembers(ctx)
 		return err
 	})
 	if j.onNode.Whole {
@@ -136,18 +132,18 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 }
 
 // listMembers reports false for a pod from before the caller's namespace was made.
-func (j *joinedRead) listMembers(ctx context.Context, take func(bucket.Stored) error) (isAllowed bool, err error) {
+func (j *joinedRead) listMembers(ctx context.Context) (isAllowed bool, err error) {
 	r := j.request
 	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
 	q := bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
-	entry, err := j.storage.Members(ctx, q, take)
+	entry, err := j.storage.Members(ctx, q, j.page.add)
 	j.entry = entry
 	if entry == nil || r.NotBefore.IsZero() {
 		return entry != nil, err
 	}
 	// Without a record, its oldest line dates it, and that may be before the window.
 	if entry.Record().Created.IsZero() {
-		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: id, LastRun: -1}, take); entry == nil || err != nil {
+		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: id, LastRun: -1}, j.page.add); entry == nil || err != nil {
 			return false, err
 		}
 	}

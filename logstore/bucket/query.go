@@ -216,7 +216,7 @@ func (q RunQuery) wants(attempt int, first, last time.Time) bool {
 
 // Members calls visit with each that has not expired, in no order and from one goroutine at a time.
 // It returns the pod's entry, or nil if it has none. With an error comes what could be read.
-func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored) error) (pod *PodEntry, err error) {
+func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored)) (pod *PodEntry, err error) {
 	var mu sync.Mutex
 	take := func(_ PodID, _ string, members []Stored) error {
 		mu.Lock()
@@ -225,9 +225,7 @@ func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored) erro
 			if !q.wants(m.Attempt, m.First, m.Last) || s.hasExpired(*m.Pack) || m.Last.Before(s.Cutoff(m.Pack.Keep)) {
 				continue
 			}
-			if err := visit(m); err != nil {
-				return err
-			}
+			visit(m)
 		}
 		return nil
 	}

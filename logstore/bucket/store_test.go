@@ -90,9 +90,8 @@ func (w *world) count(store *bucket.Store, pod string) (count int, err error) {
 	w.pass(time.Second)
 	id := bucket.PodID{Namespace: "ns", Name: pod, UID: "uid", Node: "node"}
 	refreshErr := store.Refresh(w.Context(), w.now())
-	_, err = store.Members(w.Context(), bucket.RunQuery{PodID: id, Container: "app"}, func(bucket.Stored) error {
+	_, err = store.Members(w.Context(), bucket.RunQuery{PodID: id, Container: "app"}, func(bucket.Stored) {
 		count++
-		return nil
 	})
 	listed := false
 	_, podsErr := store.Pods(w.Context(), bucket.PodQuery{PodID: bucket.PodID{Namespace: "ns"}}, nil, func(e *bucket.PodEntry) {
