@@ -140,6 +140,8 @@ func (h *generatedHistory) generate(t program.T) {
 		})
 	}
 	program.Must(t, work.Wait())
+	program.Must(t, store.Refresh(context.Background(), time.Now()))
+	program.Must(t, store.IndexWords(context.Background()))
 
 	var puts errgroup.Group
 	puts.SetLimit(8)
