@@ -133,7 +133,7 @@ func (s *Store) fetch(ctx context.Context, key string, span Span) ([]byte, error
 			return err
 		}
 		defer body.Close()
-		n, err := io.Copy(&filler{content}, body)
+		n, err := fill(content, body)
 		if err == nil && n < span.Size {
 			err = ErrTooShort
 		}
@@ -141,13 +141,17 @@ func (s *Store) fetch(ctx context.Context, key string, span Span) ([]byte, error
 	})
 }
 
-// filler tells a body that ends early from a connection that breaks, which io.ReadFull does not.
-type filler struct{ rest []byte }
-
-func (f *filler) Write(p []byte) (int, error) {
-	n := copy(f.rest, p)
-	f.rest = f.rest[n:]
-	return n, nil
+// fill tells a body that ends early from a connection that breaks, which io.ReadFull does not.
+func fill(content []byte, body io.Reader) (filled int64, err error) {
+	for filled < int64(len(content)) && err == nil {
+		var n int
+		n, err = body.Read(content[filled:])
+		filled += int64(n)
+	}
+	if errors.Is(err, io.EOF) {
+		return filled, nil
+	}
+	return filled, err
 }
 
 // open reads a catalog's head. Its blocks are cached too, unless they are for one pass over all.

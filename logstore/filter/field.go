@@ -118,12 +118,16 @@ type number struct {
 func parseNumber(text []byte) (number, bool) {
 	const exactDigits = 15
 	digits := bytes.TrimPrefix(text, []byte("-"))
-	wholeDigits := 0
+	wholeDigits, whole := 0, 0.0
 	for wholeDigits < len(digits) && digits[wholeDigits] >= '0' && digits[wholeDigits] <= '9' {
+		whole = 10*whole + float64(digits[wholeDigits]-'0')
 		wholeDigits++
 	}
 	if wholeDigits == 0 || wholeDigits > 1 && digits[0] == '0' || numberLength(digits) < len(digits) {
 		return number{}, false
+	}
+	if wholeDigits == len(text) && wholeDigits <= exactDigits {
+		return number{value: whole}, true
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
 	if wholeDigits == len(digits) && wholeDigits > exactDigits {
