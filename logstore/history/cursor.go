@@ -24,6 +24,8 @@ type cursor struct {
 	run  Run
 	dir  *logdir.Dir
 	name string
+	// links is the run's directory in the archive, once the kubelet has removed a file that was yet to be read.
+	links *logdir.Dir
 	// liveName is name, or in the archive that of the link to the live file. The archiver renames that link when the run ends.
 	liveName string
 
@@ -81,6 +83,9 @@ func (c *cursor) close() {
 	c.closeLive()
 	c.noteDone(Content{})
 	c.dir.Close()
+	if c.links != nil {
+		c.links.Close()
+	}
 }
 
 // noteDone takes over a file that has been read.
@@ -226,6 +231,26 @@ func (c *cursor) relocate() bool {
 		return false
 	}
 	c.setUnread(parts)
+	return true
+}
+
+// turnToLinks reads on in the archive if the next file is gone, and still has its link there. It reports whether it does.
+func (c *cursor) turnToLinks() bool {
+	if c.run.Archived || c.links != nil {
+		return false
+	}
+	missing := c.Segments[0].(part)
+	if _, err := c.dir.Stat(missing.Best().Name); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	if c.links = c.run.openLinksWith(missing.Stem); c.links == nil {
+		return false
+	}
+	for i, segment := range c.Segments {
+		linked := segment.(part)
+		linked.dir = c.links
+		c.Segments[i] = linked
+	}
 	return true
 }
 

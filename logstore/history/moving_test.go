@@ -2,6 +2,7 @@ package history
 
 import (
 	"os"
+	"path"
 	"strings"
 	"testing"
 
@@ -27,5 +28,38 @@ func TestARunThatTheArchiverEndsDuringTheReadIsWhole(t *testing.T) {
 	})}
 	if err := Read(t.Context(), out, runs, allLines); err != nil || f.warned.String() != "" || got.String() != "a\nb\n" {
 		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
+	}
+}
+
+func TestARunThatTheKubeletRemovesDuringTheReadGoesOnInTheArchive(t *testing.T) {
+	const links = "archive/v1/ns_web_u1/app/0/"
+	for name, test := range map[string]struct {
+		linked []string
+		want   string
+		warns  bool
+	}{
+		"all linked":      {linked: []string{rotated(0), rotated(1) + ".gz", rotated(2)}, want: "a\nb\nc\nd\n"},
+		"one link is not": {linked: []string{rotated(0), rotated(1) + ".gz"}, want: "a\nb\nd\n", warns: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.write(rotated(0), "a", rotated(1)+".gz", "b", rotated(2), "c", live, "d")
+			program.Must(t, os.MkdirAll(f.path(links), 0o700))
+			for _, file := range test.linked {
+				program.Must(t, os.Link(f.path(file), f.path(links+path.Base(file))))
+			}
+			runs, err := f.Runs(app)
+			program.Must(t, err)
+
+			var got strings.Builder
+			out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
+				got.Write(text)
+				return os.RemoveAll(f.path(appDir))
+			})}
+			err = Read(t.Context(), out, runs, allLines)
+			if warned := f.warned.String(); err != nil || (warned != "") != test.warns || got.String() != test.want {
+				t.Errorf("got %q, %v: %s", &got, err, warned)
+			}
+		})
 	}
 }

@@ -252,7 +252,7 @@ func (r *reader) openAhead(s *Stretch) Content {
 // passOver goes on after the next segment could not be opened, and reports the gap if there is one.
 func (r *reader) passOver(s *Stretch, cause error) {
 	moved := errors.Is(cause, errReplaced) || errors.Is(cause, fs.ErrNotExist)
-	if moved && s.cursor != nil && s.cursor.relocate() {
+	if moved && s.cursor != nil && (s.cursor.turnToLinks() || s.cursor.relocate()) {
 		return
 	}
 	r.joiner.skip, r.scanner.nextLead = 0, 0
