@@ -49,9 +49,10 @@ func startBackground(t program.T, c *churn) *background {
 }
 
 // searchRecentLine searches all namespaces, on the node and in the bucket, for the last line that the collector has delivered.
+// The window keeps the work the same as the bucket fills, and leaves out the lines that a limit may drop in mid-search.
 func searchRecentLine(c *churn) error {
 	field := fmt.Sprint("seq=", c.collector.Last())
-	output, err := program.Try("", c.plugin, "search", "--all-namespaces", field)
+	output, err := program.Try("", c.plugin, "search", "--all-namespaces", "--since=1m", field)
 	if err != nil {
 		return err
 	}

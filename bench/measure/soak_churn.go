@@ -113,6 +113,10 @@ func readsWhole(t program.T, count int, command []string) bool {
 func (c *churn) judge(t program.T, agent chart.Pod) {
 	printed := c.steady.Finish(t)
 	c.collector.Await(printed)
+	// The lines of the last stall come after the newest, in a catch-up file.
+	for end := time.Now().Add(time.Minute); c.collector.Missed(1, printed) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Second)
+	}
 	atMost("lines that the steady pod's collector missed", float64(c.collector.Missed(1, printed)), 0)
 	atMost("deleted pods that were not read back whole", float64(c.incomplete), 0)
 
