@@ -32,7 +32,8 @@ type pageBench struct {
 // benchUI measures the page against the real log API.
 func benchUI(t program.T) {
 	lines := countFrom(t, "BENCH_LINES", 1_000_000)
-	plugin := installLogAPI(t, "containerLogMaxFiles: 100")
+	cluster.ConfigureKubelet(t, cluster.KeepAll+idleKubelet)
+	plugin := installLogAPI(t, "containerLogMaxSize: 10Mi, containerLogMaxSizeCeiling: 100Mi, containerLogMaxFiles: 1000")
 	history := cluster.Load{Name: "history", Args: []string{"-per-second=50000", fmt.Sprint("-lines=", lines)}}
 	cluster.StartLoads(t, history)
 	if printed := history.Printed(t); printed != lines {
