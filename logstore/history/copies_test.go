@@ -75,7 +75,7 @@ func TestAGapSaysWhereItIsAndAnOverlapIsNone(t *testing.T) {
 
 	program.Must(t, os.Remove(f.path(rotated(1))))
 	program.Must(t, os.Remove(f.path(rotated(2))))
-	const note = "gap in run 0: its saved lines end at 2026-01-02T03:04:03Z, and the next that were kept start at 2026-01-02T03:04:05Z\n"
+	const note = "possible gap in run 0: its saved lines end at 2026-01-02T03:04:03Z, and the next that were kept start at 2026-01-02T03:04:05Z\n"
 	if got, err := f.read(allLines); got != "cause longline now " || err != nil || f.warned.String() != note {
 		t.Errorf("got %q, %v, and the notes %q", got, err, &f.warned)
 	}
