@@ -32,14 +32,17 @@ func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
 	if live, _ := r.node.Logs.Peek(l.container.File); live != l.live { // An absent file is zero.
 		r.noteLive(l, live, now)
 	}
-	if len(l.files) > 1 || l.liveFile() != nil && l.liveFile().identity.Inode != l.live.Inode {
-		maxAge = 0
-	}
+	isUnsettled := len(l.files) > 1 || l.liveFile() != nil && l.liveFile().identity.Inode != l.live.Inode
 	r.checkProcesses(now)
 	isOpen := false
 	for _, reader := range r.readers {
 		for _, p := range reader.processes {
-			p.list(maxAge, now)
+			// Around a rotation, only a process that reads this log needs a listing of its own.
+			if isUnsettled && l.isReadBy(p) {
+				p.list(0, now)
+			} else {
+				p.list(maxAge, now)
+			}
 			isOpen = isOpen || len(p.logs[l.container.Dir]) > 0
 		}
 	}
@@ -62,6 +65,12 @@ func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
 	if len(l.followers) == 0 {
 		l.releaseFiles()
 	}
+}
+
+// isReadBy is true for a process that has one of the log's files open, or was the last to.
+func (l *log) isReadBy(p *process) bool {
+	mayBeIts := func(f *follower) bool { return f.process == nil || f.process == p }
+	return len(p.logs[l.container.Dir]) > 0 || slices.ContainsFunc(l.followers, mayBeIts)
 }
 
 // trackLive follows a change of the file that has the live name.
