@@ -227,7 +227,10 @@ func TestWhatIsOwedIsDeliveredAfterTheKubeletRemovesTheRun(t *testing.T) {
 	f.await(func() error {
 		links, _ := filepath.Glob("/proc/self/fd/*")
 		for _, link := range links {
-			if target, _ := os.Readlink(link); strings.HasPrefix(target, c.Path) && strings.HasSuffix(target, ".gz") && f.rotator.pruner.Slow.Stuck(0) == nil {
+			// The file that is being copied is open for reading, and a held one is not.
+			info, err := os.Lstat(link)
+			isHeld := err == nil && info.Mode().Perm() == 0
+			if target, _ := os.Readlink(link); isHeld && strings.HasPrefix(target, c.Path) && strings.HasSuffix(target, ".gz") && f.rotator.pruner.Slow.Stuck(0) == nil {
 				return nil
 			}
 		}
