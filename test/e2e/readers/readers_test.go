@@ -38,13 +38,12 @@ func TestRealReadersMissNothingHealthyOrPaused(t *testing.T) {
 	orders, payments, audit, followed := loadOf("orders", 2), loadOf("payments", 2), loadOf("audit", 3), loadOf("followed", 3)
 	asked := cluster.Load{Name: "asked", Args: []string{"-rate=1", "-for=30s"}, Held: true}
 	cluster.StartLoads(t, orders, payments, audit, followed, asked)
-	// Importing the collector's image takes both cores, and a kubelet that lags for that is no healthy reader.
-	readers.LoadImage(t)
+	readers.LoadImage(t) // That takes both cores, so no load may be writing yet.
 	program.Together(t, map[string]func(*testing.T){
 		"a collector in a pod, through an outage and a restart": func(t *testing.T) { testCollectorInPod(t, orders, agent) },
 		"a collector of links, through an outage":               func(t *testing.T) { testCollectorOfLinks(t, payments) },
 		"rsyslog, paused just after a rotation":                 func(t *testing.T) { testRsyslog(t, audit) },
-		"kubectl logs -f, paused just after a rotation":         func(t *testing.T) { testKubectl(t, followed) },
+		"kubectl logs -f, paused just after a rotation":         func(t *testing.T) { testKubectl(t, followed, orders, payments, audit) },
 		"a kubectl logs that has ended is no reader":            func(t *testing.T) { testEndedKubectl(t, asked) },
 	})
 }
@@ -109,7 +108,11 @@ func testRsyslog(t *testing.T, load cluster.Load) {
 	s.wantLimitsHeld(t)
 }
 
-func testKubectl(t *testing.T, load cluster.Load) {
+// testKubectl starts when the other loads have ended. Beside them, two cores leave the kubelet a megabyte behind, which is no healthy reader.
+func testKubectl(t *testing.T, load cluster.Load, others ...cluster.Load) {
+	for _, other := range others {
+		other.Printed(t)
+	}
 	s := watch(t, load)
 	s.reader = readers.Start(t, readers.Kubectl, s.load.Live(t), readers.Options{})
 	s.stayHealthy(t)
