@@ -33,6 +33,11 @@ func TestRealReadersMissNothingHealthyOrPaused(t *testing.T) {
 	readers.Build(t)
 	chart.Install(t, "{}")
 	agent := chart.Pods(t, chart.Agent)[0]
+	defer func() {
+		if t.Failed() {
+			t.Logf("the agent said:\n%s", chart.Kubectl(t, "logs", agent.Name))
+		}
+	}()
 
 	// The agent expects the node's collectors to find each new container, and these read one each. So the containers come first.
 	orders, payments, audit, followed := loadOf("orders", 2), loadOf("payments", 2), loadOf("audit", 3), loadOf("followed", 3)
