@@ -253,11 +253,20 @@ func (l *log) rewind(f *follower) {
 		}
 		p.releaseCopies()
 		p.isOpen = false
+		if l.mayBeUndelivered(f, p, time.Now()) {
+			p.skipped = append(p.skipped, span{From: p.safeOffset, To: p.offset})
+		}
 		if p.movedBy == f.process && !p.done {
 			p.offset = max(p.safeOffset, 0)
 		}
 	}
 	f.process, l.unsaved = nil, true
+}
+
+// mayBeUndelivered reports whether a log's only collector has just read a file's end, which it would drop if it were stopped now.
+func (l *log) mayBeUndelivered(f *follower, p *progress, now time.Time) bool {
+	isRecent := p.done && !p.presumedRead && p.safeOffset < p.offset && now.Sub(p.movedAt) < deliveryTime/2
+	return isRecent && len(l.followers) == 1 && f.reader.takesCatchUp() && f.process != nil && p.movedBy == f.process
 }
 
 // noteLag keeps the times from which a follower counts as lagging, and as given up.

@@ -47,7 +47,8 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 	}
 	l.files = slices.DeleteFunc(l.files, func(file *file) bool {
 		isPending := slices.ContainsFunc(l.followers, func(f *follower) bool {
-			return !file.progressOf(f).done || len(file.progressOf(f).skipped) > 0
+			p := file.progressOf(f)
+			return !p.done || len(p.skipped) > 0 || l.mayBeUndelivered(f, p, now)
 		})
 		if !isPending {
 			file.release()
