@@ -82,9 +82,15 @@ export class Histogram {
     this.#step = steps.find((step) => step >= least) ?? Math.ceil(least / (24 * hour)) * 24 * hour;
     this.#start = since - (since % this.#step);
     this.#countedUntil = until;
+    this.#counted = false;
     this.#buckets = Array.from({ length: Math.max(Math.ceil((until - this.#start) / this.#step), 1) }, () => ({}));
     this.draw();
     return { start: String(since), until: stamp(until), step: String(this.#step) };
+  }
+
+  /** @param {Line} line */
+  endsBefore(line) {
+    return timeOf(line.key) >= this.#countedUntil;
   }
 
   /** @param {Bucket[]} buckets start at the first bar */
@@ -104,9 +110,8 @@ export class Histogram {
       return; // Counting has failed.
     }
     for (const line of lines) {
-      const time = timeOf(line.key);
-      if (time >= this.#countedUntil) {
-        const bucket = this.#bucketFor(time);
+      if (this.endsBefore(line)) {
+        const bucket = this.#bucketFor(timeOf(line.key));
         bucket[line.level] = (bucket[line.level] ?? 0) + 1;
       }
     }

@@ -25,10 +25,12 @@ export class Logs {
     passesEnd: () => this.#view.until || this.#loadAt("end", true),
   });
   #view = currentView();
+  #range = { since: 0, until: 0 };
   /** @type {Feed | null} */
   #feed = null;
   /** Ends all that the view has started. */
   #work = new AbortController();
+  #counting = new AbortController();
   /** @type {AbortController | null} */
   #tail = null;
   #paused = false;
@@ -102,7 +104,8 @@ export class Logs {
    */
   async #load(view, signal) {
     const now = Date.now();
-    const { since, until } = rangeOf(view, now);
+    this.#range = rangeOf(view, now);
+    const { since, until } = this.#range;
     const { ns, workload, pod, uid, container, selector, q } = view;
     const params = { ns, workload, pod, uid, container, selector, q, since: stamp(since), until: stamp(until) };
     const feed = new Feed(params, signal, (notes) => this.notices.add(notes));
@@ -120,24 +123,38 @@ export class Logs {
       return;
     }
     this.#feed = feed;
-    // A node's clock may be ahead of this computer's.
-    const end = until || Math.max(now, timeOf(feed.lines.at(-1)?.key ?? "0") + 1);
-    const bars = this.#histogram.cover(Math.min(since || feed.oldest || end, end - 1), end);
+    this.#count(feed, now);
     if (view.live && !view.at && !until) {
       this.#follow(feed, signal);
     }
     this.#showState();
     this.#list.show(feed, view.at || (until ? "start" : "end"));
+  }
 
-    const counts = await api.counts({ ...params, ...bars }, signal).catch((error) => {
+  /**
+   * Fills the histogram anew.
+   * @param {Feed} feed
+   * @param {number} now ends a range that has no end
+   */
+  async #count(feed, now) {
+    this.#counting.abort();
+    this.#counting = new AbortController();
+    const signal = AbortSignal.any([feed.signal, this.#counting.signal]);
+    const { since, until } = this.#range;
+    // A node's clock may be ahead of this computer's.
+    const end = until || Math.max(now, timeOf(feed.lines.at(-1)?.key ?? "0") + 1);
+    const bars = this.#histogram.cover(Math.min(since || feed.oldest || end, end - 1), end);
+    try {
+      const counts = await api.counts({ ...feed.params, ...bars }, signal);
+      signal.throwIfAborted();
+      this.#histogram.addCounts(counts.buckets);
+      this.notices.add(counts.notes);
+    } catch (error) {
       if (!signal.aborted) {
         this.#histogram.clear();
       }
-      throw error;
-    });
-    signal.throwIfAborted();
-    this.#histogram.addCounts(counts.buckets);
-    this.notices.add(counts.notes);
+      this.#fail(error, signal);
+    }
   }
 
   /**
@@ -186,6 +203,10 @@ export class Logs {
       await (edge === "start" ? feed.loadOlder() : feed.loadNewer());
       if (asked) {
         this.notices.clearProblem();
+      }
+      const newest = feed.lines.at(-1);
+      if (edge === "end" && !this.#tail && !this.#range.until && newest && this.#histogram.endsBefore(newest)) {
+        this.#count(feed, Date.now());
       }
       this.#showState();
       this.#list.update();

@@ -138,11 +138,13 @@ func testLiveTail(s scene) {
 	}
 	tab.Click("#end button", "Load newer lines")
 	program.Eventually(s, time.Minute, func() error { return wantHighest(tab.Scroll(20, 1000), 300) })
+	tab.Await("#total", "300 lines")
 	pod.Println(strings.Join(numbered(301, 350), "\n"))
 	program.Eventually(s, time.Minute, func() error {
 		tab.Wheel("#lines", 100)
 		return wantHighest(tab.Scroll(20, 1000), 350)
 	})
+	tab.Await("#total", "350 lines")
 
 	tab.Click("#live", "")
 	tab.Await("#state", "Live.")
