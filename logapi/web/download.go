@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/sweepd/sweepd/internal/clip"
+	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
 )
 
@@ -69,17 +72,75 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%s.%s"`, name, time.Now().UTC().Format("20060102T150405Z"), d.format.extension))
 
+	// The browser shows the download now, although its first line may wait for several rounds.
+	_ = http.NewResponseController(w).Flush()
+
 	// If a write fails, the browser has gone and the request's context ends.
 	out := bufio.NewWriterSize(w, 64<<10)
-	take := func(line wholeLine) { d.format.line(out, line) }
-	note := func(message string) { d.format.note(out, message) }
-	err := readLines(r.Context(), s.options.Source, d.query, take, note)
-	if _, notFound := errors.AsType[merge.NotFoundError](err); notFound {
-		note(err.Error())
-	} else if err != nil {
-		panic(http.ErrAbortHandler) // The browser then shows the download as failed.
+	err := d.write(r.Context(), s.options.Source, out)
+	if err != nil {
+		d.format.note(out, err.Error())
 	}
 	_ = out.Flush()
+	if _, notFound := errors.AsType[merge.NotFoundError](err); err != nil && !notFound {
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler) // The browser then shows the download as failed.
+	}
+}
+
+// write gives out the lines by time. The earlier rounds wait in a spool, and join the last as that is read.
+func (d download) write(ctx context.Context, source logapi.Source, out io.Writer) error {
+	found, err := findOnce(ctx, source, d.query)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	said := map[string]bool{} // Each round repeats what concerns all.
+	note := func(message string) {
+		if !said[message] {
+			said[message] = true
+			d.format.note(out, message)
+		}
+	}
+	read := func(round foundPods, take func(wholeLine) error) error {
+		takeOrStop := func(line wholeLine) {
+			if err := take(line); err != nil {
+				stop(err)
+			}
+		}
+		err := readLines(ctx, round, d.query, takeOrStop, note)
+		return cmp.Or(context.Cause(ctx), err)
+	}
+
+	var waiting spool
+	defer waiting.close()
+	var text bytes.Buffer
+	keep := func(line wholeLine) error {
+		text.Reset()
+		d.format.line(&text, line)
+		return waiting.add(line.time.UnixNano(), text.Bytes())
+	}
+	send := func(line wholeLine) error {
+		err := waiting.drain(out, line.time.UnixNano())
+		d.format.line(out, line)
+		return err
+	}
+
+	rounds := found.rounds(d.query)
+	last := len(rounds) - 1
+	for _, round := range rounds[:last] {
+		if err := read(round, keep); err != nil {
+			return err
+		}
+		if err := waiting.endRound(); err != nil {
+			return err
+		}
+	}
+	if err := read(rounds[last], send); err != nil {
+		return err
+	}
+	return waiting.drain(out, math.MaxInt64)
 }
 
 type format struct {

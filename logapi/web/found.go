@@ -7,7 +7,6 @@ import (
 
 	"github.com/sweepd/sweepd/logapi"
 	"github.com/sweepd/sweepd/logapi/merge"
-	"github.com/sweepd/sweepd/logstore/filter"
 )
 
 // A round reads at most so many containers of one node, and of all. By default a user may read 24 and 300 at once,
@@ -42,7 +41,7 @@ func (f foundPods) extent() (oldest, newest time.Time) {
 }
 
 // rounds divides the pods, so that a namespace of any size can be read within the log API's limits on streams.
-// That suits a reader which needs no order among containers. There is always a round.
+// The reader must order the lines of different rounds. There is always a round.
 func (f foundPods) rounds(query merge.Query) []foundPods {
 	if query.Selection.Pod != "" {
 		return []foundPods{f} // Which pod of that name is meant depends on the others.
@@ -57,7 +56,7 @@ func (f foundPods) rounds(query merge.Query) []foundPods {
 	// open is the first round that may have room for a node.
 	open := map[string]int{}
 	for _, pod := range f.found.Pods {
-		streams := streamsOf(pod, query.Filter)
+		streams := streamsOf(pod, query)
 		if streams == 0 {
 			silent = append(silent, pod)
 			continue
@@ -87,11 +86,14 @@ func (f foundPods) rounds(query merge.Query) []foundPods {
 	return sources
 }
 
-// streamsOf counts the pod's containers that have lines in the window.
-func streamsOf(pod logapi.Pod, window filter.Filter) (streams int) {
-	hasLines := func(run logapi.Run) bool { return !run.Oldest.IsZero() && window.Overlaps(run.Oldest, run.Newest) }
+// streamsOf counts the pod's containers that the query reads.
+func streamsOf(pod logapi.Pod, query merge.Query) (streams int) {
+	hasLines := func(run logapi.Run) bool {
+		return !run.Oldest.IsZero() && query.Filter.Overlaps(run.Oldest, run.Newest)
+	}
 	for _, container := range pod.Containers {
-		if slices.ContainsFunc(container.Runs, hasLines) {
+		isChosen := query.AllContainers || container.Name == query.Container
+		if isChosen && slices.ContainsFunc(container.Runs, hasLines) {
 			streams++
 		}
 	}

@@ -96,6 +96,7 @@ type Container struct {
 	*embedded.Container
 	node *Node
 	pod  podinfo.Pod
+	path string
 }
 
 // Run starts a pod, whose log begins with its history.
@@ -119,7 +120,7 @@ func (n *Node) Run(pod Pod) *Container {
 	}
 	container := n.runtime.Run(embedded.Spec{Namespace: pod.Namespace, Pod: pod.Name, UID: uid, Name: name})
 	n.records.put(record)
-	return &Container{Container: container, node: n, pod: record}
+	return &Container{Container: container, node: n, pod: record, path: path}
 }
 
 func asRecords(history []Line) (records []byte) {
@@ -146,6 +147,15 @@ func (c *Container) End(code int, reason string, at time.Time) {
 	old := c.pod.Containers[0]
 	run := podinfo.Run{Started: old.Runs[0].Started, Finished: at, ExitCode: &code, Reason: reason}
 	c.pod.Containers = []podinfo.Container{{Name: old.Name, Runs: []podinfo.Run{run}}}
+	c.node.records.put(c.pod)
+}
+
+// Backdate sets the time of the log's last write, which Run leaves at the present.
+func (c *Container) Backdate(at time.Time) { program.Must(c.node.t, os.Chtimes(c.path, at, at)) }
+
+// Delete records that the pod was deleted at that time. Its logs stay.
+func (c *Container) Delete(at time.Time) {
+	c.pod.Deleted = at
 	c.node.records.put(c.pod)
 }
 
