@@ -31,7 +31,7 @@ type Stretches struct {
 
 // Seam is how the log API reads a node's lines between the bucket's. The answer starts with a frame of KindStretches.
 type Seam struct {
-	// Only has the stretches to read. If the node lacks one, it reads none.
+	// Only has the stretches to read. If the node lacks one, it reads none. Continues is set where the bucket shows that there is no gap.
 	Only []Stretch `json:"only,omitempty"`
 	// Lead is how many of the first one's bytes the bucket has given.
 	Lead int64 `json:"lead,omitempty"`

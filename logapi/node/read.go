@@ -73,9 +73,15 @@ func (r *Reading) read(ctx context.Context, out *Sender) error {
 	for _, s := range stretches {
 		first, last, size := s.Bounds()
 		described := logapi.Stretch{Attempt: s.Attempt, Start: nanoseconds(first), LastFile: nanoseconds(last), LastSize: size, Continues: s.Continues}
-		if all.List = append(all.List, described); slices.ContainsFunc(r.seam.Only, described.Is) {
-			chosen = append(chosen, s)
+		all.List = append(all.List, described)
+		at := slices.IndexFunc(r.seam.Only, described.Is)
+		if at < 0 {
+			continue
 		}
+		if r.seam.Only[at].Continues {
+			s.Continues, s.ResumesAt = true, time.Time{}
+		}
+		chosen = append(chosen, s)
 	}
 	if out.Frames = logapi.AppendJSON(out.Frames, logapi.KindStretches, all); !r.seam.IsWithin(all) {
 		return err

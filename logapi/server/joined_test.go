@@ -268,6 +268,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"an earlier namespace": testAnEarlierNamespaceIsHidden,
 		"a dead node":          testADeadNodesPodIsFound,
 		"word tables":          testASearchFetchesOnlyWhatCanMatch,
+		"a hold at the seam":   testAHoldBesideTheNodesFilesLeavesNoGap,
 		"a full pool":          testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -517,4 +518,19 @@ func testADeadNodesPodIsFound(s *scene) {
 			s.Errorf("%s finds %+v", other, found.Pods)
 		}
 	}
+}
+
+func testAHoldBesideTheNodesFilesLeavesNoGap(s *scene) {
+	s.write(0, "i", "j", "k+")
+	s.write(0, "l", "m")
+	s.upload(5, 6, 1)
+	s.keepOnNode(5)
+	s.hold(4, 3)
+	since := func(at time.Time) logapi.Request { return requestFor(filter.Filter{Tail: -1, Since: at}) }
+	s.wants(since(s.timeOf(9)), "j kl m", "")
+
+	s.upload(0, 5, 1)
+	s.storage = newStorage(bucket.NewStore(s.client, 0, slog.New(slog.DiscardHandler)), s.storage.settings, 30)
+	s.wants(since(s.timeOf(9)), "j kl m", "")
+	s.wants(since(s.timeOf(9).Add(-5*time.Second)), "j kl m", "")
 }

@@ -136,15 +136,29 @@ func (p *planner) reaches(s logapi.Stretch) bool {
 	return p.lines.Overlaps(start, start)
 }
 
-// bucketHas reports whether the bucket has all of a stretch.
+// bucketHas reports whether the bucket has all of a stretch from the window's start on.
 func (p *planner) bucketHas(s logapi.Stretch) bool {
-	first := slices.IndexFunc(p.parts, func(next part) bool { return next.Place == startOf(s) })
+	first := p.partAt(startOf(s))
+	if first < 0 && len(p.parts) > 0 && !p.parts[0].First.After(p.lines.Since) && p.parts[0].Place.Compare(startOf(s)) > 0 {
+		first = 0
+	}
 	for i := first; i >= 0 && i < len(p.parts) && (i == first || p.parts[i].continues); i++ {
 		if p.parts[i].End().Compare(endOf(s)) >= 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// partAt returns the index of the part that starts there, or -1.
+func (p *planner) partAt(start bucket.Place) int {
+	return slices.IndexFunc(p.parts, func(next part) bool { return next.Place == start })
+}
+
+// adjoins reports whether the bucket shows that a stretch starts just at the position. A node cannot tell that of a saved copy.
+func (p *planner) adjoins(s logapi.Stretch) bool {
+	index := p.partAt(startOf(s))
+	return index >= 0 && p.at.place != (bucket.Place{}) && p.parts[index].After == p.at.place && !p.parts[index].Gap
 }
 
 // remaining returns the index of the first part that has bytes after the position.
@@ -230,5 +244,6 @@ func (p *planner) addStretch(s logapi.Stretch, notes []string) {
 		p.steps = append(p.steps, next)
 	}
 	last := &p.steps[len(p.steps)-1]
-	last.seam.Only, p.at.place = append(last.seam.Only, logapi.Stretch{Attempt: s.Attempt, Start: s.Start}), endOf(s)
+	last.seam.Only = append(last.seam.Only, logapi.Stretch{Attempt: s.Attempt, Start: s.Start, Continues: p.adjoins(s)})
+	p.at.place = endOf(s)
 }
