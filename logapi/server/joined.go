@@ -115,7 +115,7 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 	if j.onNode.Whole || len(j.onNode.List) == 0 {
 		since = since.Add(-fresh)
 	}
-	j.page = j.storage.newPage(from, tail, j.request.Filter)
+	j.page = j.storage.newPage(from, j.given, tail, j.request.Filter)
 	j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
 		j.isStored, err = j.listMembers(ctx)
 		return err

@@ -269,6 +269,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"a dead node":          testADeadNodesPodIsFound,
 		"word tables":          testASearchFetchesOnlyWhatCanMatch,
 		"a hold at the seam":   testAHoldBesideTheNodesFilesLeavesNoGap,
+		"members sent twice":   testMembersThatWereSentTwiceDoNotFillAPage,
 		"a full pool":          testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -533,4 +534,16 @@ func testAHoldBesideTheNodesFilesLeavesNoGap(s *scene) {
 	s.storage = newStorage(bucket.NewStore(s.client, 0, slog.New(slog.DiscardHandler)), s.storage.settings, 30)
 	s.wants(since(s.timeOf(9)), "j kl m", "")
 	s.wants(since(s.timeOf(9).Add(-5*time.Second)), "j kl m", "")
+}
+
+func testMembersThatWereSentTwiceDoNotFillAPage(s *scene) {
+	s.rotations, s.records = nil, 0
+	for _, words := range []string{"a b c d", "e f g h", "i j k l", "m n o p"} {
+		s.write(0, strings.Fields(words)...)
+	}
+	s.upload(0, 4, 4)
+	s.upload(0, 4, 1)
+	s.keepOnNode(4)
+	s.storage.pageSize = 6
+	s.wants(everyLine, "a b c d e f g h i j k l m n o p", "")
 }

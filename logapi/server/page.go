@@ -27,7 +27,9 @@ func positionOf(m bucket.Stored) position { return position{m.Attempt, m.Place} 
 // page keeps some of the members after a position, so that a read's memory does not grow with the history.
 type page struct {
 	from position
-	size int
+	// given is how far earlier pages went. The members up to there do not count towards the size.
+	given position
+	size  int
 	// isTail makes it keep the last members, and not the first. isTrimmed is set once it has left one out.
 	isTail, isTrimmed bool
 	// pool has a unit for each member beyond ownMembers. reserved is the page's share of it.
@@ -40,8 +42,8 @@ type page struct {
 }
 
 // newPage returns a page for a read from a position on.
-func (s *storage) newPage(from position, tail int, lines filter.Filter) page {
-	p := page{from: from, size: s.pageSize, isTail: tail >= 0, pool: s.members}
+func (s *storage) newPage(from, given position, tail int, lines filter.Filter) page {
+	p := page{from: from, given: given, size: s.pageSize, isTail: tail >= 0, pool: s.members}
 	if p.isTail && lines.HasPatterns() {
 		p.size = maxMembers // The last matches may be anywhere.
 	} else if p.isTail {
@@ -54,6 +56,9 @@ func (s *storage) newPage(from position, tail int, lines filter.Filter) page {
 func (p *page) add(m bucket.Stored) {
 	if p.from.compare(position{m.Attempt, m.End()}) >= 0 || !p.covers(positionOf(m)) {
 		return
+	}
+	if p.given.compare(position{m.Attempt, m.End()}) >= 0 {
+		p.size++
 	}
 	if p.members = append(p.members, m); p.hasRoom() {
 		return
