@@ -136,8 +136,13 @@ func (j *joinedRead) listMembers(ctx context.Context) (isAllowed bool, err error
 	r := j.request
 	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
 	q := bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
-	entry, err := j.storage.Members(ctx, q, j.page.add)
+	entry, next, err := j.storage.MembersAndNext(ctx, q, j.page.add)
 	j.entry = entry
+	for _, m := range next {
+		if started := entry.Record().Container(r.Container).Run(m.Attempt).Started; !r.EndsBefore(started) {
+			j.page.add(m)
+		}
+	}
 	if entry == nil || r.NotBefore.IsZero() {
 		return entry != nil, err
 	}

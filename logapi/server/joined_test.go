@@ -254,23 +254,25 @@ func TestNodeAndBucket(t *testing.T) {
 	t.Run("are one history", func(t *testing.T) { testOneHistory(t, server) })
 	t.Run("are searched as a plain reference is", func(t *testing.T) { testSearches(t, server) })
 	for name, test := range map[string]func(*scene){
-		"gaps":                 testGapsAreNamed,
-		"a window in a gap":    testAGapIsNamedIfTheWindowStartsInIt,
-		"pruning unsent lines": testTheNodePrunesUnsentLinesDuringTheRead,
-		"lines on their way":   testAReadWaitsForTheNextPack,
-		"a damaged member":     testADamagedMemberIsNamedAndSkipped,
-		"a tail":               testATailBeginsWithAWholeLine,
-		"a deleted log":        testTheLogGoesDuringTheRead,
-		"pruning":              testTheNodePrunesDuringTheRead,
-		"a node is down":       testANodeIsDown,
-		"a bucket is down":     testTheBucketIsDown,
-		"age":                  testAnAgeLimitHidesLines,
-		"an earlier namespace": testAnEarlierNamespaceIsHidden,
-		"a dead node":          testADeadNodesPodIsFound,
-		"word tables":          testASearchFetchesOnlyWhatCanMatch,
-		"a hold at the seam":   testAHoldBesideTheNodesFilesLeavesNoGap,
-		"members sent twice":   testMembersThatWereSentTwiceDoNotFillAPage,
-		"a full pool":          testOtherReadsHaveTakenAllMembers,
+		"gaps":                    testGapsAreNamed,
+		"a window in a gap":       testAGapIsNamedIfTheWindowStartsInIt,
+		"pruning unsent lines":    testTheNodePrunesUnsentLinesDuringTheRead,
+		"lines on their way":      testAReadWaitsForTheNextPack,
+		"a damaged member":        testADamagedMemberIsNamedAndSkipped,
+		"a tail":                  testATailBeginsWithAWholeLine,
+		"a deleted log":           testTheLogGoesDuringTheRead,
+		"pruning":                 testTheNodePrunesDuringTheRead,
+		"a node is down":          testANodeIsDown,
+		"a bucket is down":        testTheBucketIsDown,
+		"age":                     testAnAgeLimitHidesLines,
+		"an earlier namespace":    testAnEarlierNamespaceIsHidden,
+		"a dead node":             testADeadNodesPodIsFound,
+		"word tables":             testASearchFetchesOnlyWhatCanMatch,
+		"a hold at the seam":      testAHoldBesideTheNodesFilesLeavesNoGap,
+		"members sent twice":      testMembersThatWereSentTwiceDoNotFillAPage,
+		"a window's end in a gap": testAGapIsNamedIfTheWindowEndsInIt,
+		"a gap after a hold":      testAGapAfterAHoldIsNamedIfTheWindowIsInIt,
+		"a full pool":             testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, server.WithOwnProxy(t))
@@ -546,4 +548,42 @@ func testMembersThatWereSentTwiceDoNotFillAPage(s *scene) {
 	s.keepOnNode(4)
 	s.storage.pageSize = 6
 	s.wants(everyLine, "a b c d e f g h i j k l m n o p", "")
+}
+
+// window asks for the lines from one record's time to another's.
+func (s *scene) window(since, until int) logapi.Request {
+	return requestFor(filter.Filter{Tail: -1, Since: s.timeOf(since), Until: s.timeOf(until)})
+}
+
+func testAGapIsNamedIfTheWindowEndsInIt(s *scene) {
+	s.began = s.began.Add(-5 * time.Hour)
+	s.rotations, s.records, s.lost = nil, 0, 1
+	for _, words := range []string{"a b", "c d", "e f", "g h"} {
+		s.write(0, strings.Fields(words)...)
+	}
+	s.ago = 4 * time.Hour // The next member is in another catalog.
+	s.upload(0, 1, 1)
+	s.ago = 0
+	s.upload(2, 4, 1)
+	program.Must(s, s.storage.Maintain(s.Context()))
+	for first, notes := range map[int][2]string{
+		2: {"I: run 0 may have a gap", "I: run 0 may have a gap"},
+		3: {"gap in run 0", "I: a limit has dropped the lines of run 0"},
+		4: {"gap in run 0", "I: a limit has dropped the lines of run 0"},
+	} {
+		s.keepOnNode(first)
+		s.wants(s.window(0, 2), "a b", notes[0])
+		s.wants(s.window(2, 3), "", notes[1])
+		s.wants(s.window(0, 1), "a b", "")
+		s.wants(s.window(5, 6), "f g", "")
+	}
+}
+
+func testAGapAfterAHoldIsNamedIfTheWindowIsInIt(s *scene) {
+	s.keepOnNode(3)
+	s.hold(0, 2)
+	s.wants(s.window(0, 3), "a b", "I: possible gap in run 0")
+	s.wants(s.window(3, 4), "", "I: possible gap in run 0")
+	s.wants(s.window(3, 7), "g h", "I: possible gap in run 0")
+	s.wants(s.window(6, 7), "g h", "")
 }

@@ -119,7 +119,7 @@ func (p *planner) planRun(stretches []logapi.Stretch, members []*bucket.Stored) 
 
 // leapsTo reports whether a plan may miss lines by beginning with a stretch, if it starts within a run or has a Since.
 func (p *planner) leapsTo(s logapi.Stretch) bool {
-	if s.Start == 0 || s.Continues || p.at.place.File == s.Start || !p.reaches(s) {
+	if s.Start == 0 || s.Continues || p.at.place.File == s.Start || p.isBeforeWindow(s) {
 		return false
 	}
 	next := p.remaining()
@@ -127,13 +127,19 @@ func (p *planner) leapsTo(s logapi.Stretch) bool {
 	if p.at.place == (bucket.Place{}) {
 		return !p.lines.Since.IsZero() && hasStart && p.parts[next].Gap
 	}
-	return !hasStart || !p.part(next).continues
+	if !hasStart {
+		return !p.isPastWindow(s)
+	}
+	return !p.part(next).continues
 }
 
-// reaches reports whether a stretch starts in the window.
-func (p *planner) reaches(s logapi.Stretch) bool {
-	start := time.Unix(0, s.Start)
-	return p.lines.Overlaps(start, start)
+// isBeforeWindow reports whether a stretch starts before the window, and isPastWindow whether it starts after it.
+func (p *planner) isBeforeWindow(s logapi.Stretch) bool {
+	return time.Unix(0, s.Start).Add(filter.Slack).Before(p.lines.Since)
+}
+
+func (p *planner) isPastWindow(s logapi.Stretch) bool {
+	return p.lines.EndsBefore(time.Unix(0, s.Start))
 }
 
 // bucketHas reports whether the bucket has all of a stretch from the window's start on.
@@ -218,13 +224,19 @@ func (p *planner) describeLoss(next part) string {
 // addLead reads on in the bucket for a little of the node's first rotation, which the node then reads in silence.
 // So a line of several records crosses the seam whole. It returns a note if the two may not meet.
 func (p *planner) addLead(s logapi.Stretch) (notes []string) {
-	count := 0
 	last := &p.steps[len(p.steps)-1]
+	if p.isPastWindow(s) {
+		if !p.adjoins(s) && last.parts[len(last.parts)-1].Last.Before(p.lines.Until) {
+			return []string{describeSeam(s)}
+		}
+		return nil
+	}
+	count := 0
 	last.continued = p.addParts(func(next part) bool {
 		count++
 		return count <= leadParts && next.continues && next.Place.File == s.Start && next.End().Compare(endOf(s)) <= 0
 	})
-	if last.continued || s.Start == 0 || !p.reaches(s) {
+	if last.continued || s.Start == 0 || p.isBeforeWindow(s) {
 		return nil
 	}
 	return []string{describeSeam(s)}

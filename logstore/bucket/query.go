@@ -216,16 +216,24 @@ func (q RunQuery) wants(attempt int, first, last time.Time) bool {
 
 // Members calls visit with each that has not expired, in no order and from one goroutine at a time.
 // It returns the pod's entry, or nil if it has none. With an error comes what could be read.
-func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored)) (pod *PodEntry, err error) {
+func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored)) (*PodEntry, error) {
+	return s.members(ctx, q, visit, &following{})
+}
+
+// members also tells next of what it comes across after the window.
+func (s *Store) members(ctx context.Context, q RunQuery, visit func(Stored), next *following) (pod *PodEntry, err error) {
 	var mu sync.Mutex
 	take := func(_ PodID, _ string, members []Stored) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, m := range members {
-			if !q.wants(m.Attempt, m.First, m.Last) || s.hasExpired(*m.Pack) || m.Last.Before(s.Cutoff(m.Pack.Keep)) {
-				continue
+			switch {
+			case s.hasExpired(*m.Pack) || m.Last.Before(s.Cutoff(m.Pack.Keep)):
+			case q.wants(m.Attempt, m.First, m.Last):
+				visit(m)
+			case q.precedes(m.Attempt, m.First):
+				next.addMember(m)
 			}
-			visit(m)
 		}
 		return nil
 	}
@@ -238,6 +246,7 @@ func (s *Store) Members(ctx context.Context, q RunQuery, visit func(Stored)) (po
 			// An entry may have dropped some of its runs.
 			hasMembers, first, last := slices.ContainsFunc(e.Runs, isWanted) || len(e.Runs) == maxEntryRuns, e.FirstSent, e.LastSent
 			mu.Lock()
+			next.addRuns(q, e.Runs)
 			if pod == nil {
 				pod = e
 			} else {

@@ -58,5 +58,10 @@ func (f Filter) Contains(at time.Time) bool {
 
 // Overlaps reports whether lines from first to last may be in the window.
 func (f Filter) Overlaps(first, last time.Time) bool {
-	return !last.Add(Slack).Before(f.Since) && (f.Until.IsZero() || !first.Add(-Slack).After(f.Until))
+	return !last.Add(Slack).Before(f.Since) && !f.EndsBefore(first)
+}
+
+// EndsBefore reports whether all lines from that time on are past the window.
+func (f Filter) EndsBefore(first time.Time) bool {
+	return !f.Until.IsZero() && first.Add(-Slack).After(f.Until)
 }

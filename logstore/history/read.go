@@ -65,7 +65,7 @@ type reader struct {
 	// need is what a word filter must hold, and skipped has the last segments that lacked it, since one was read.
 	need    index.Need
 	skipped []Segment
-	// printedUntil is the time of the last record that was scanned for printing.
+	// printedUntil is the time of the last record that was scanned for printing, or passed over.
 	printedUntil time.Time
 	// caughtUp acts only the first time.
 	caughtUp func()
@@ -156,7 +156,13 @@ func (r *reader) flushIfDue(ctx context.Context) error { return cmp.Or(r.out.Flu
 
 func (r *reader) skipOutsideWindow(s *Stretch) {
 	all := len(s.Segments)
-	s.Segments = slices.DeleteFunc(s.Segments, func(segment Segment) bool { return !r.Overlaps(segment.Times()) })
+	s.Segments = slices.DeleteFunc(s.Segments, func(segment Segment) bool {
+		first, last := segment.Times()
+		if last.Before(r.Since) {
+			s.endsBefore = last
+		}
+		return !r.Overlaps(first, last)
+	})
 	if s.cursor != nil {
 		s.cursor.skipsOld = len(s.Segments) < all
 	}
@@ -178,6 +184,7 @@ func (r *reader) printStretch(ctx context.Context, s *Stretch, follow bool) erro
 		r.joiner.gap()
 	}
 	r.noteGap(s)
+	r.printedUntil = cmp.Or(s.endsBefore, r.printedUntil)
 	r.beginLead(s)
 	if s.cursor != nil {
 		if err := r.readBack(ctx); err != nil {

@@ -47,6 +47,8 @@ type Stretch struct {
 	cursor *cursor
 	// first and last are the starts of a saved copy's first and last rotations.
 	first, last time.Time
+	// endsBefore is the end of its last segment from before the window, or zero.
+	endsBefore time.Time
 }
 
 // close does nothing for the zero Content.
