@@ -131,11 +131,16 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 	return nil
 }
 
+func (j *joinedRead) runQuery() bucket.RunQuery {
+	r := j.request
+	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
+	return bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
+}
+
 // listMembers reports false for a pod from before the caller's namespace was made.
 func (j *joinedRead) listMembers(ctx context.Context) (isAllowed bool, err error) {
 	r := j.request
-	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
-	q := bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
+	q := j.runQuery()
 	entry, next, err := j.storage.MembersAndNext(ctx, q, j.page.add)
 	j.entry = entry
 	for _, m := range next {
@@ -148,7 +153,7 @@ func (j *joinedRead) listMembers(ctx context.Context) (isAllowed bool, err error
 	}
 	// Without a record, its oldest line dates it, and that may be before the window.
 	if entry.Record().Created.IsZero() {
-		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: id, LastRun: -1}, j.page.add); entry == nil || err != nil {
+		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: q.PodID, LastRun: -1}, j.page.add); entry == nil || err != nil {
 			return false, err
 		}
 	}

@@ -272,6 +272,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"members sent twice":      testMembersThatWereSentTwiceDoNotFillAPage,
 		"a window's end in a gap": testAGapIsNamedIfTheWindowEndsInIt,
 		"a gap after a hold":      testAGapAfterAHoldIsNamedIfTheWindowIsInIt,
+		"a line past the window":  testALineThatBeganInTheWindowIsWhole,
 		"a full pool":             testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -317,8 +318,7 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 				lines.Since = s.timeOf(since)
 			}
 			if until := rapid.IntRange(-20, s.records).Draw(r, "until"); until > 0 {
-				// Neither store is sure to finish a line with records from over filter.Slack after the window.
-				lines.Until = s.timeOf(until + 1).Add(-filter.Slack / 2)
+				lines.Until = s.timeOf(until).Add(rapid.SampledFrom([]time.Duration{5 * time.Second, 0, 10*time.Second - filter.Slack/2}).Draw(r, "past"))
 			}
 			if rapid.Bool().Draw(r, "grep") {
 				lines.Include = []string{"x"}
@@ -586,4 +586,19 @@ func testAGapAfterAHoldIsNamedIfTheWindowIsInIt(s *scene) {
 	s.wants(s.window(3, 4), "", "I: possible gap in run 0")
 	s.wants(s.window(3, 7), "g h", "I: possible gap in run 0")
 	s.wants(s.window(6, 7), "g h", "")
+}
+
+func testALineThatBeganInTheWindowIsWhole(s *scene) {
+	s.write(0, "i", "j+", "k+")
+	s.write(0, "l+", "m+", "n+", "o+")
+	s.write(0, "p", "q", "r+", "s+")
+	s.upload(0, 7, 1)
+	for first := range 8 {
+		s.keepOnNode(first)
+		s.wants(s.window(8, 9), "i jklmnop", "")
+		last := s.window(0, 9)
+		last.Tail, last.Include = 1, []string{"[ap]"}
+		s.wants(last, "jklmnop", "")
+		s.wants(s.window(16, 17), "q rs", "")
+	}
 }

@@ -28,7 +28,11 @@ func (j *joinedRead) send(ctx context.Context, s step, request logapi.Request, t
 	defer f.close()
 	out := node.NewSender(to)
 	limits := j.storage.limits.For(j.call.account().User)
-	err := history.ReadStretches(fetching, out, f.stretches(), history.Options{
+	stretches := f.stretches()
+	if !request.Until.IsZero() && !s.continued {
+		stretches[len(stretches)-1].More = j.restOf(f, out.Warn)
+	}
+	err := history.ReadStretches(fetching, out, stretches, history.Options{
 		Filter: request.Filter, Limits: limits, Resume: request.Resume, Continued: s.continued, Edges: true,
 	})
 	if err != nil && ctx.Err() == nil {

@@ -99,6 +99,10 @@ func (r *reader) untilReplaced(ctx context.Context, c *cursor, ended *bool) func
 		_ = r.out.Flush()
 		_, replaced := c.isLive()
 		replaced = replaced && (closing != nil || !c.awaitsReopen(c.live))
+		if !replaced && closing == nil && r.EndsBefore(r.scanner.lastAt) {
+			*ended = true // The rest of a line from the window may never come.
+			return false
+		}
 		if !replaced && closing == nil && time.Since(askedAt) > exitPoll {
 			askedAt = time.Now()
 			run, err := c.dir.Run(c.name)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/filter"
@@ -118,6 +119,11 @@ func (j *joiner) isIdle() bool {
 	isWithinLine := j.lines[record.Stdout].begun || j.lines[record.Stderr].begun
 	countsEveryLine := j.skip > 0 && !j.skipsWanted
 	return !isWithinLine && !countsEveryLine && (j.neighbours == nil || j.neighbours.Owed() == 0)
+}
+
+// awaitsRest reports whether a line that began in the window is unfinished.
+func (j *joiner) awaitsRest() bool {
+	return slices.ContainsFunc(j.lines[:], func(l line) bool { return l.begun && !l.unwanted })
 }
 
 // gap ends the unfinished lines, because what follows does not continue them.

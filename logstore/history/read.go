@@ -105,7 +105,7 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 
 	r.expectLead(stretches)
 	for _, s := range stretches {
-		r.skipOutsideWindow(s)
+		r.skipBeforeWindow(s)
 	}
 	if r.Tail > 0 && r.HasPatterns() || r.Tail >= 0 && !r.Until.IsZero() {
 		r.countWanted(ctx, stretches)
@@ -154,18 +154,24 @@ func (r *reader) connect(matcher *filter.Matcher) {
 
 func (r *reader) flushIfDue(ctx context.Context) error { return cmp.Or(r.out.FlushIfDue(), ctx.Err()) }
 
-func (r *reader) skipOutsideWindow(s *Stretch) {
+func (r *reader) skipBeforeWindow(s *Stretch) {
 	all := len(s.Segments)
 	s.Segments = slices.DeleteFunc(s.Segments, func(segment Segment) bool {
-		first, last := segment.Times()
+		_, last := segment.Times()
 		if last.Before(r.Since) {
 			s.endsBefore = last
 		}
-		return !r.Overlaps(first, last)
+		return last.Add(filter.Slack).Before(r.Since)
 	})
 	if s.cursor != nil {
 		s.cursor.skipsOld = len(s.Segments) < all
 	}
+}
+
+// isPastWindow reports whether a segment can have no more than the rest of a wanted line.
+func (r *reader) isPastWindow(segment Segment) bool {
+	first, _ := segment.Times()
+	return r.EndsBefore(first)
 }
 
 func (r *reader) follows(stretches []*Stretch, i int) bool {
@@ -208,12 +214,16 @@ func (r *reader) noteGap(s *Stretch) {
 func (r *reader) printSegments(ctx context.Context, s *Stretch) error {
 	var ahead Content
 	defer func() { ahead.close() }()
-	for len(s.Segments) > 0 && ctx.Err() == nil {
+	for (len(s.Segments) > 0 || s.extend(&r.joiner)) && ctx.Err() == nil {
 		content := ahead
 		if content.Data == nil {
 			err := r.skipRuledOut(ctx, s)
 			if err != nil || len(s.Segments) == 0 {
 				return err
+			}
+			if r.isPastWindow(s.Segments[0]) && !r.joiner.awaitsRest() {
+				s.Segments = s.Segments[1:]
+				continue
 			}
 			if err = r.readBack(ctx); err != nil {
 				return err
@@ -244,7 +254,7 @@ func (r *reader) printSegment(ctx context.Context, s *Stretch, content Content) 
 
 // openAhead starts to unpack the next segment of a search. Opening it in its turn reports what fails.
 func (r *reader) openAhead(s *Stretch) Content {
-	if r.scanner.unpackers.chunks < manyChunks || len(s.Segments) == 0 || r.rulesOut(s.Segments[0]) {
+	if r.scanner.unpackers.chunks < manyChunks || len(s.Segments) == 0 || r.isPastWindow(s.Segments[0]) || r.rulesOut(s.Segments[0]) {
 		return Content{}
 	}
 	content, err := s.Segments[0].Open()
@@ -313,7 +323,7 @@ func (r *reader) drain(ctx context.Context) (readErr, err error) {
 			r.out.Progress(r.scanner.lastAt)
 		}
 		err = cmp.Or(r.flushIfDue(ctx), err)
-		if err == nil && !r.Until.IsZero() && r.scanner.lastAt.After(r.Until.Add(filter.Slack)) {
+		if err == nil && r.EndsBefore(r.scanner.lastAt) && !r.scanner.to.awaitsRest() {
 			err = errPastUntil
 		}
 	}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -60,6 +61,28 @@ func TestSegmentsOfAnotherStoreAreReadAlike(t *testing.T) {
 		stretch := &Stretch{Segments: []Segment{first, second, object{first: 100, last: 200}}}
 		if err := ReadStretches(t.Context(), out, []*Stretch{stretch}, Options{Filter: test.lines}); err != nil || got.String() != test.want || said != test.said {
 			t.Errorf("%+v: got %q, %q, %v", test.lines, &got, said, err)
+		}
+	}
+}
+
+func TestALineThatBeganInTheWindowIsWhole(t *testing.T) {
+	f := newFixture(t)
+	f.write(rotated(0), "a b+ !late !later", rotated(1)+".gz", "c+ !latest", live, "d e+ !x !y")
+	for _, test := range []struct {
+		until, tail int
+		follow      bool
+		want        string
+	}{
+		{2, -1, false, "a bcd"},
+		{2, 1, false, "bcd"},
+		{2, -1, true, "a bcd"},
+		{8, -1, false, "a late later latest bcd e"},
+		{8, -1, true, "a late later latest bcd e"},
+	} {
+		lines := filter.Filter{Tail: test.tail, Until: epoch.Add(time.Duration(test.until) * time.Second)}
+		got, err := f.read(Options{Filter: lines, Follow: test.follow, Exited: func(context.Context, Run) bool { return false }})
+		if strings.TrimSpace(got) != test.want || err != nil {
+			t.Errorf("%+v: got %q, %v", test, got, err)
 		}
 	}
 }

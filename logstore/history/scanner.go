@@ -21,6 +21,8 @@ type sink interface {
 	add(record.Record)
 	// gap tells that records may be missing here, so no line goes on across it.
 	gap()
+	// awaitsRest reports whether it needs the records after the window, to finish a line.
+	awaitsRest() bool
 }
 
 // scanner splits one file after another into records. It can go on after reaching the end of a file that grows.

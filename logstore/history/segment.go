@@ -42,6 +42,8 @@ type Stretch struct {
 	Continues bool
 	// ResumesAt is the time of its first record, if lines were dropped between the two.
 	ResumesAt time.Time
+	// More, unless nil, returns some of the segments that follow, past the window. It is asked while a wanted line is unfinished.
+	More func() []Segment
 
 	// cursor is set for a run's own directory, where files move and a live file comes after the segments.
 	cursor *cursor
@@ -49,6 +51,18 @@ type Stretch struct {
 	first, last time.Time
 	// endsBefore is the end of its last segment from before the window, or zero.
 	endsBefore time.Time
+}
+
+// extend adds segments if the joiner needs them, and reports whether it did.
+func (s *Stretch) extend(j *joiner) bool {
+	if s.More == nil || !j.awaitsRest() {
+		return false
+	}
+	more := s.More()
+	if s.Segments = append(s.Segments, more...); len(more) == 0 {
+		s.More = nil
+	}
+	return len(more) > 0
 }
 
 // close does nothing for the zero Content.

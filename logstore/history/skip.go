@@ -20,7 +20,7 @@ func (r *reader) rulesOut(segment Segment) bool {
 
 // skipRuledOut passes over the stretch's next segments, as far as nothing of them is wanted.
 func (r *reader) skipRuledOut(ctx context.Context, s *Stretch) error {
-	for len(s.Segments) > 0 && r.joiner.isIdle() && r.rulesOut(s.Segments[0]) {
+	for len(s.Segments) > 0 && r.joiner.isIdle() && !r.isPastWindow(s.Segments[0]) && r.rulesOut(s.Segments[0]) {
 		if _, last := s.Segments[0].Times(); !last.IsZero() {
 			r.printedUntil = last
 			r.out.Progress(last)

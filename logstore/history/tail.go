@@ -39,6 +39,8 @@ func (c *lineCount) gap() {
 	}
 }
 
+func (*lineCount) awaitsRest() bool { return false }
+
 // startsAreSkipped reports whether skipping that many lines leaves none that may have begun in an older file.
 func (c *lineCount) startsAreSkipped(skip int) bool {
 	for _, stream := range c.streams {
@@ -104,7 +106,11 @@ func (r *reader) countWanted(ctx context.Context, stretches []*Stretch) {
 		if !s.Continues {
 			counter.gap()
 		}
-		for _, segment := range s.Segments {
+		for at := 0; at < len(s.Segments) || s.extend(&counter); at++ {
+			segment := s.Segments[at]
+			if r.isPastWindow(segment) && !counter.awaitsRest() {
+				continue
+			}
 			if !counter.isIdle() || !r.rulesOut(segment) {
 				r.count(ctx, segment, &counter)
 			}
