@@ -131,29 +131,17 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 	return nil
 }
 
-func (j *joinedRead) runQuery() bucket.RunQuery {
-	r := j.request
-	id := bucket.PodID{Namespace: r.Namespace, Name: r.Pod, UID: r.UID, Node: r.Node}
-	return bucket.RunQuery{PodID: id, Container: r.Container, FirstRun: r.FirstRun, LastRun: r.LastRun, Since: r.Since, Until: r.Until}
-}
-
 // listMembers reports false for a pod from before the caller's namespace was made.
 func (j *joinedRead) listMembers(ctx context.Context) (isAllowed bool, err error) {
 	r := j.request
-	q := j.runQuery()
-	entry, next, err := j.storage.MembersAndNext(ctx, q, j.page.add)
+	entry, err := j.listWindow(ctx)
 	j.entry = entry
-	for _, m := range next {
-		if started := entry.Record().Container(r.Container).Run(m.Attempt).Started; !r.EndsBefore(started) {
-			j.page.add(m)
-		}
-	}
 	if entry == nil || r.NotBefore.IsZero() {
 		return entry != nil, err
 	}
 	// Without a record, its oldest line dates it, and that may be before the window.
 	if entry.Record().Created.IsZero() {
-		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: q.PodID, LastRun: -1}, j.page.add); entry == nil || err != nil {
+		if entry, err = j.storage.Members(ctx, bucket.RunQuery{PodID: j.runQuery().PodID, LastRun: -1}, j.page.add); entry == nil || err != nil {
 			return false, err
 		}
 	}

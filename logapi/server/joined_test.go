@@ -60,6 +60,7 @@ type scene struct {
 	// ago dates the next packs.
 	ago    time.Duration
 	keep   bucket.Keep
+	until  time.Time
 	record podinfo.Pod
 	// lost is a rotation that the agent knows it has not sent, unless it is zero.
 	lost int
@@ -167,7 +168,7 @@ func (s *scene) upload(from, to, records int) bucket.PackKey {
 	}
 	size, err := writer.Finish("node", time.Now(), func(cri.Pod) podinfo.Pod { return s.record })
 	program.Must(s, err)
-	key := bucket.PackKey{Keep: s.keep, At: time.Now().Add(-s.ago), Node: "node", ID: fmt.Sprint(from, "-", to, "-", records)}
+	key := bucket.PackKey{Keep: s.keep, Until: s.until, At: time.Now().Add(-s.ago), Node: "node", ID: fmt.Sprint(from, "-", to, "-", records)}
 	program.Must(s, s.client.Put(s.Context(), key.String(), bytes.NewReader(pack.Bytes()), size))
 	return key
 }
@@ -273,6 +274,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"a window's end in a gap": testAGapIsNamedIfTheWindowEndsInIt,
 		"a gap after a hold":      testAGapAfterAHoldIsNamedIfTheWindowIsInIt,
 		"a line past the window":  testALineThatBeganInTheWindowIsWhole,
+		"a hold past the ttl":     testAHoldOutlastsItsNodeAndTheTTL,
 		"a full pool":             testOtherReadsHaveTakenAllMembers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -315,7 +317,7 @@ func testOneHistory(t *testing.T, server *s3.Server) {
 		for range 4 {
 			lines := filter.Filter{Tail: rapid.IntRange(-6, 12).Draw(r, "tail")}
 			if since := rapid.IntRange(-20, s.records).Draw(r, "since"); since > 0 {
-				lines.Since = s.timeOf(since)
+				lines.Since = s.timeOf(since).Add(-rapid.SampledFrom([]time.Duration{0, 5 * time.Second}).Draw(r, "early"))
 			}
 			if until := rapid.IntRange(-20, s.records).Draw(r, "until"); until > 0 {
 				lines.Until = s.timeOf(until).Add(rapid.SampledFrom([]time.Duration{5 * time.Second, 0, 10*time.Second - filter.Slack/2}).Draw(r, "past"))
@@ -535,7 +537,11 @@ func testAHoldBesideTheNodesFilesLeavesNoGap(s *scene) {
 	s.upload(0, 5, 1)
 	s.storage = newStorage(bucket.NewStore(s.client, 0, slog.New(slog.DiscardHandler)), s.storage.settings, 30)
 	s.wants(since(s.timeOf(9)), "j kl m", "")
-	s.wants(since(s.timeOf(9).Add(-5*time.Second)), "j kl m", "")
+	between := since(s.timeOf(9).Add(-5 * time.Second))
+	s.wants(between, "j kl m", "")
+	s.keepOnNode(6)
+	between.Include = []string{"kl"}
+	s.wants(between, "kl", "")
 }
 
 func testMembersThatWereSentTwiceDoNotFillAPage(s *scene) {
