@@ -537,6 +537,7 @@ func testAHoldBesideTheNodesFilesLeavesNoGap(s *scene) {
 	s.upload(0, 5, 1)
 	s.storage = newStorage(bucket.NewStore(s.client, 0, slog.New(slog.DiscardHandler)), s.storage.settings, 30)
 	s.wants(since(s.timeOf(9)), "j kl m", "")
+	s.wants(requestFor(filter.Filter{Tail: 0, Query: "z", Until: s.timeOf(12)}), "", "")
 	between := since(s.timeOf(9).Add(-5 * time.Second))
 	s.wants(between, "j kl m", "")
 	s.keepOnNode(6)

@@ -205,7 +205,7 @@ func (r *reader) printStretch(ctx context.Context, s *Stretch, follow bool) erro
 // A copy that ends just where the kept files start looks the same, so the gap is not certain.
 func (r *reader) noteGap(s *Stretch) {
 	inWindow := r.Since.Before(s.ResumesAt) && (r.Until.IsZero() || r.Until.After(r.printedUntil))
-	if inWindow && !r.printedUntil.IsZero() && r.joiner.skip == 0 {
+	if inWindow && !r.printedUntil.IsZero() && r.joiner.skip == 0 && r.Tail != 0 {
 		r.out.Note(fmt.Sprintf("possible gap in run %d: its saved lines end at %s, and the next that were kept start at %s",
 			s.Attempt, r.printedUntil.UTC().Format(time.RFC3339Nano), s.ResumesAt.UTC().Format(time.RFC3339Nano)))
 	}
