@@ -21,19 +21,25 @@ func (p Pin) open() (*os.File, error) {
 	return file, err
 }
 
-// SizeAtLastRead returns how much a plain file held when another program last read it, to within a tick of the kernel's
-// clock. relatime records the first read after each write. noatime and a read-only mount record none: then it returns zero.
-func (p Pin) SizeAtLastRead() int64 {
+// SizeAtLastRead returns how much a plain file probably held when another program last read it, and how much at most.
+// relatime records the first read after each write. noatime and a read-only mount record none: then both are zero.
+func (p Pin) SizeAtLastRead() (likely, most int64) {
 	var stat unix.Stat_t
-	var tick unix.Timespec
-	if unix.Fstat(int(p.path.Fd()), &stat) != nil || unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &tick) != nil {
-		return 0
+	var resolution unix.Timespec
+	if unix.Fstat(int(p.path.Fd()), &stat) != nil || unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &resolution) != nil {
+		return 0, 0
 	}
 	accessed := time.Unix(stat.Atim.Unix())
 	if !accessed.After(p.Start()) {
-		return 0 // That is when the file was made.
+		return 0, 0 // That is when the file was made.
 	}
-	// A file's times are rounded down to a tick, and those of its records are not.
-	read := accessed.Add(time.Duration(tick.Nano()))
-	return int64(sort.Search(int(stat.Size), func(offset int) bool { return p.TimeAt(int64(offset)).After(read) }))
+	if !accessed.Before(time.Unix(stat.Mtim.Unix())) {
+		return stat.Size, stat.Size
+	}
+	sizeAt := func(at time.Time) int64 {
+		return int64(sort.Search(int(stat.Size), func(offset int) bool { return p.TimeAt(int64(offset)).After(at) }))
+	}
+	// The clock of a file's times is up to two ticks behind that of its records.
+	tick := time.Duration(resolution.Nano())
+	return sizeAt(accessed.Add(tick)), sizeAt(accessed.Add(2 * tick))
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -33,8 +35,21 @@ func TestTheAccessTimeTellsHowMuchAnotherReaderSaw(t *testing.T) {
 		program.Must(t, err)
 		program.Must(t, opened.Close())
 		pin.Start()
-		if got := pin.SizeAtLastRead(); got != want {
-			t.Errorf("read %s after the first record, it held %d bytes, want %d", readAfter, got, want)
+		if likely, most := pin.SizeAtLastRead(); likely != want || most != want {
+			t.Errorf("read %s after the first record, it held %d to %d bytes, want %d", readAfter, likely, most, want)
 		}
+	}
+
+	var resolution unix.Timespec
+	program.Must(t, unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &resolution))
+	lag := time.Duration(resolution.Nano()) * 3 / 2
+	last := first.Add(9 * time.Second)
+	program.Must(t, os.Chtimes(dir.Path(rotated), first.Add(4*time.Second-lag), last))
+	if likely, most := pin.SizeAtLastRead(); likely != 4*each || most != 5*each {
+		t.Errorf("with a record within the clock's lag, it held %d to %d bytes, want %d to %d", likely, most, 4*each, 5*each)
+	}
+	program.Must(t, os.Chtimes(dir.Path(rotated), last.Add(-lag), last.Add(-lag)))
+	if likely, _ := pin.SizeAtLastRead(); likely != file.Size {
+		t.Errorf("read just after the last write, it held %d bytes, want %d", likely, file.Size)
 	}
 }

@@ -14,7 +14,9 @@ type kind struct {
 	opensEmpty bool
 	// resumesByPath goes back to its old offset after a restart, even if another file has the name by then.
 	resumesByPath bool
-	fluentd       bool
+	// wakesOnWrite reads each write at once, and leaves a file as soon as it is renamed.
+	wakesOnWrite bool
+	fluentd      bool
 }
 
 // viewers are whole commands. The kubelet reads for `kubectl logs`, under the names that distributions give it.
@@ -25,7 +27,7 @@ var viewers = strings.Fields(`kubelet kubelite hyperkube k3s k3s-server k3s-agen
 var collectors = map[string]kind{
 	"fluent-bit":    {},
 	"otelcol":       {},
-	"rsyslogd":      {},
+	"rsyslogd":      {wakesOnWrite: true},
 	"fluentd":       {fluentd: true},
 	"ruby":          {fluentd: true},
 	"vlagent":       {noCatchUp: true, scans: true},

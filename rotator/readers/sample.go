@@ -189,7 +189,7 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 		p.ifClosed = l.beliefBetweenSamples(file)
 	}
 	if len(seen) == 0 && file.hasLeft() && !p.done && f.process.isAlive() {
-		p.estimateEnd(file, p.ifClosed)
+		p.estimateEnd(f.reader.kind, file, p.ifClosed)
 	}
 	p.isOpen, p.ifClosed = len(seen) > 0, mayHaveSkipped
 	p.isOpenRotated = p.isOpen && file.hasLeft()

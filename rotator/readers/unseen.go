@@ -15,13 +15,16 @@ const (
 )
 
 // estimateEnd moves the offset to where the follower is believed to have closed the file.
-func (p *progress) estimateEnd(file *file, belief unseenEnd) {
+func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd) {
 	if belief == mayHaveSkipped {
 		return
 	}
-	var size int64
+	var size, most int64
 	if file.pin != nil {
-		size = file.pin.SizeAtLastRead()
+		size, most = file.pin.SizeAtLastRead()
+	}
+	if who.wakesOnWrite {
+		size = most // A write so near the read is the one that caused it.
 	}
 	// An access time that lacks the reads which were seen is not this follower's.
 	if size > 0 && size+catchup.Buffered >= p.offset {
