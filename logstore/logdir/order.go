@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -17,18 +18,28 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-// Order returns rotated files oldest first. sweepd's names give their order
-// whatever the clock did. The kubelet's are in a zone unknown here, so its files
-// take their places by their first records.
+// Order returns rotated files oldest first. sweepd's names of one version give their order whatever the clock did.
+// The kubelet's are in a zone unknown here, and after a rollback the two versions alternate. There, first records decide.
 func (d *Dir) Order(rotated []Segment) []Segment { return OrderBy(rotated, d.Start) }
 
 // OrderBy is Order for a caller that remembers the times of first records.
 func OrderBy(rotated []Segment, start func(File) time.Time) []Segment {
-	if !slices.ContainsFunc(rotated, func(s Segment) bool { return s.Foreign }) {
+	if !slices.ContainsFunc(rotated, func(s Segment) bool { return s.Foreign || s.isVersion1() }) {
 		return rotated
 	}
-	own := slices.DeleteFunc(slices.Clone(rotated), func(s Segment) bool { return s.Foreign })
-	foreign := slices.DeleteFunc(slices.Clone(rotated), func(s Segment) bool { return !s.Foreign })
+	var foreign, version1, version2, last []Segment
+	for _, segment := range rotated {
+		switch {
+		case segment.Foreign:
+			foreign = append(foreign, segment)
+		case strings.HasSuffix(segment.Stem, lastStamp):
+			last = append(last, segment)
+		case segment.isVersion1():
+			version1 = append(version1, segment)
+		default:
+			version2 = append(version2, segment)
+		}
+	}
 	starts := map[string]time.Time{}
 	compare := func(a, b Segment) int {
 		for _, segment := range []Segment{a, b} {
@@ -39,15 +50,22 @@ func OrderBy(rotated []Segment, start func(File) time.Time) []Segment {
 		return starts[a.Stem].Compare(starts[b.Stem])
 	}
 	slices.SortStableFunc(foreign, compare)
-	ordered := make([]Segment, 0, len(rotated))
-	for len(own) > 0 && len(foreign) > 0 {
-		if compare(foreign[0], own[0]) < 0 {
-			ordered, foreign = append(ordered, foreign[0]), foreign[1:]
+	return merge(append(merge(version1, version2, compare), last...), foreign, compare)
+}
+
+func (s Segment) isVersion1() bool { return strings.Contains(path.Ext(s.Stem), "_") }
+
+// merge keeps the order within each list. Of two equal files, that of a comes first.
+func merge(a, b []Segment, compare func(a, b Segment) int) []Segment {
+	merged := make([]Segment, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if compare(b[0], a[0]) < 0 {
+			merged, b = append(merged, b[0]), b[1:]
 		} else {
-			ordered, own = append(ordered, own[0]), own[1:]
+			merged, a = append(merged, a[0]), a[1:]
 		}
 	}
-	return append(append(ordered, own...), foreign...)
+	return append(append(merged, a...), b...)
 }
 
 // IsGzip reports whether a log file's name says that it is compressed.

@@ -84,7 +84,7 @@ func followsTheKubelets(t *testing.T, loudA, loudB cluster.Load) {
 	// That is more files than the default keeps.
 	activeAgent(t, nodeA).AwaitMetric(t, 6, "sweepd_rotations_total")
 	activeAgent(t, nodeB).AwaitMetric(t, 4, "sweepd_rotations_total")
-	checkWholeAndUnder(t, loudA, 4<<20)
+	checkWholeAndUnder(t, lines.Read, loudA, 4<<20)
 
 	loudB.Finish(t)
 	if foreign := activeAgent(t, nodeB).Metric(t, "sweepd_foreign_rotations_total"); foreign > 0 {

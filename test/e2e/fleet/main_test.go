@@ -93,11 +93,14 @@ func awaitRotations(t *testing.T, more float64, agents ...chart.Pod) {
 	}
 }
 
+// reader is lines.Read or lines.ReadMixed.
+type reader = func(live string) (lines.Disk, error)
+
 // checkWholeAndUnder ends the pod's output, and checks that it is all there, in files of at most limit bytes.
 // The kubelet rotates only a file that is over its limit, so this also shows that an agent worked throughout.
-func checkWholeAndUnder(t *testing.T, load cluster.Load, limit int64) {
+func checkWholeAndUnder(t *testing.T, read reader, load cluster.Load, limit int64) {
 	t.Helper()
-	files := lines.AwaitWhole(t, lines.Read, load.Live(t), load.Finish(t)).Files
+	files := lines.AwaitWhole(t, read, load.Live(t), load.Finish(t)).Files
 	largest, median := lines.Ratios(limit, files)
 	t.Logf("%s: %d files; the largest is %.2f of the limit, and the median %.2f", load.Name, len(files), largest, median)
 	if largest > 1 || median < 0.6 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sweepd/sweepd/test/chart"
 	"github.com/sweepd/sweepd/test/cluster"
+	"github.com/sweepd/sweepd/test/lines"
 	"github.com/sweepd/sweepd/test/program"
 )
 
@@ -112,16 +113,30 @@ func checkStopped(t *testing.T, old []chart.Pod) {
 	})
 }
 
-// underLoad runs the steps with a loud pod on each node, and checks that no file passed the limit and no line was lost.
-func underLoad(t *testing.T, steps ...step) {
-	var loads []cluster.Load
+func loudPods() (loads []cluster.Load) {
 	for _, node := range nodes {
 		loads = append(loads, cluster.Load{Name: "loud-" + node, Node: node, Args: []string{"-rate=0.45"}})
 	}
+	return loads
+}
+
+// checkNamesInOrder checks what the kubelet relies on when it prunes: that the names sort as the lines do.
+func checkNamesInOrder(t *testing.T) {
+	for _, load := range loudPods() {
+		program.Eventually(t, time.Minute, func() error {
+			disk, err := lines.Read(load.Live(t))
+			return errors.Join(err, disk.Fault)
+		})
+	}
+}
+
+// underLoad runs the steps with a loud pod on each node, and checks that no file passed the limit and no line was lost.
+func underLoad(t *testing.T, read reader, steps ...step) {
+	loads := loudPods()
 	cluster.StartLoads(t, loads...)
 	if runSteps(t, steps...) {
 		for _, load := range loads {
-			checkWholeAndUnder(t, load, limit)
+			checkWholeAndUnder(t, read, load, limit)
 		}
 	}
 }
@@ -147,7 +162,8 @@ func TestTheUpgradeFromTheLastReleaseAndTheRollback(t *testing.T) {
 	cluster.Kubectl(t, "delete", "crd", "nodereports.sweepd.io", "--ignore-not-found")
 	chart.InstallReleased(t, source, "agent: {config: {containerLogMaxSize: 2Mi, containerLogMaxFiles: 1000}}")
 	defer chart.Uninstall(t)
-	underLoad(t,
+	// After the rollback, the last release does not know the newer names, and makes some that sort before them.
+	underLoad(t, lines.ReadMixed,
 		step{"a wrong runtime stops it", func(t *testing.T) {
 			old := awaitVersion(t, "last")
 			cluster.Kubectl(t, "apply", "--server-side", "--force-conflicts", "--filename", filepath.Join(chart.Dir(t), "crds"))
@@ -156,6 +172,7 @@ func TestTheUpgradeFromTheLastReleaseAndTheRollback(t *testing.T) {
 		step{"the upgrade", func(t *testing.T) {
 			program.Must(t, upgrade(t, "agent.runtime=auto"))
 			awaitVersion(t, "test")
+			checkNamesInOrder(t)
 		}},
 		step{"the rollback", func(t *testing.T) {
 			program.Must(t, helm("rollback", chart.Release, "1"))
@@ -168,7 +185,7 @@ func TestBadUpgradesStopAtTheFirstNode(t *testing.T) {
 	chart.Install(t, "agent: {config: {containerLogMaxSize: 2Mi, containerLogMaxFiles: 1000, report: {interval: 1s}}}")
 	defer chart.Uninstall(t)
 	var agents []chart.Pod
-	underLoad(t,
+	underLoad(t, lines.Read,
 		step{"a runtime whose directory is empty, and a new port", func(t *testing.T) {
 			agents = awaitVersion(t, "test")
 			if upgrade(t, "agent.runtime=crio,agent.config.metricsBindAddress=:9800", "--wait", "--timeout=10s") == nil {
