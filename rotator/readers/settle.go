@@ -20,10 +20,11 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 	isGone := l.container.State().Phase == tracker.Gone
 	for i, file := range l.files {
 		if isGone && !file.hasLeft() {
-			// Its name is still there, so the followers can finish it by themselves.
+			// While its name is there, the followers can finish it by themselves. It may have gone since the sample.
+			_, err := r.node.Logs.Peek(l.container.File)
 			file.leftAt = now
 			for _, f := range l.followers {
-				file.progressOf(f).presumedRead = true
+				file.progressOf(f).presumedRead = err == nil
 			}
 		}
 		if file.hasLeft() && !file.closed {
