@@ -25,7 +25,6 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		"expiry: {resources: null}": nil,
 		"expiry: {resources: []}":   nil,
 		listed:                      withJobs,
-		listed + ", cleanupJobs: {enabled: null}":  withJobs,
 		listed + ", cleanupJobs: {enabled: false}": expiring,
 		listed + ", dryRun: true":                  reading,
 	} {
@@ -41,6 +40,9 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", settings, diff)
 		}
+	}
+	if _, err := chart.Render(t, "controller: {enabled: true, config: {cleanupJobs: {enabled: null}}}"); err == nil || !strings.Contains(err.Error(), "cleanupJobs/enabled") {
+		t.Errorf("an empty switch was not refused: %v", err)
 	}
 	if _, err := chart.Render(t, `controller: {enabled: true, config: {expiry: {resources: ["*"]}}}`); err == nil || !strings.Contains(err.Error(), "is not a plural and a group") {
 		t.Errorf("a wildcard was not refused as one: %v", err)
