@@ -39,9 +39,9 @@ modules:
 e2e: modules ## Run the end-to-end tests on a real kubelet, containerd and API server (needs root)
 	test/s3/install
 	test/cluster/run true
+	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 2 $(E2E_LONGEST) $(E2E_OTHERS)
 	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 1 $(E2E_ALONE)
 	CONTAINERD=2.4 $(GO_TEST) -tags e2e -count 1 -timeout 30m -run '$(E2E_ESSENTIALS)' ./test/e2e/rotation
-	$(GO_TEST) -tags e2e -count 1 -timeout 30m -p 4 $(E2E_LONGEST) $(E2E_OTHERS)
 
 lint: lint-page ## Run go vet, golangci-lint and shellcheck, and check the page
 	go vet -tags e2e ./...
