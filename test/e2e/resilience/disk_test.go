@@ -126,7 +126,7 @@ func TestTheFloorOfFreeSpace(t *testing.T) {
 	}
 
 	fillDisk(t, runtime, 1<<20)
-	agent.Log.Await(t, "something else fills the disk")
+	agent.Log.Await(t, "Something else fills the disk")
 	for _, c := range []*embedded.Container{quiet, noisy} {
 		awaitRotated(t, c, "")
 		program.Eventually(t, time.Minute, func() error { // The file may be compressed under the reader.
