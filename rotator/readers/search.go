@@ -13,6 +13,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/sweepd/sweepd/rotator/tracker"
 )
 
 // depth says which processes a search inspects.
@@ -23,6 +25,8 @@ const (
 	routine depth = iota
 	// urgent is for a log that somebody unknown has opened. It takes the likely processes too, but sooner.
 	urgent
+	// immediate is urgent without the pause, since a rotation waits for it.
+	immediate
 	everything
 )
 
@@ -243,6 +247,8 @@ func (r *Readers) planSearch(l *log) []depth {
 	switch {
 	case l.unexplained() && l.unexplainedLooks == 0 && r.sight.searchedAt.After(l.openedAt):
 		return nil
+	case l.unexplained() && l.unexplainedLooks == 0 && l.container.State().Phase == tracker.Postponed:
+		return []depth{immediate}
 	case l.unexplained() && l.unexplainedLooks == 0:
 		return []depth{urgent}
 	case l.unexplained() && l.unexplainedLooks < urgentLooks:
