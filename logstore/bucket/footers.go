@@ -69,7 +69,7 @@ func (s *Store) readFooter(ctx context.Context, pack listedPack, to *slot, mu *s
 	switch {
 	case err == nil:
 		to.add(pack.PackKey, footer)
-	case errors.Is(err, ErrDamaged) || Code(err) == "InvalidObjectState":
+	case isUnreadable(err):
 		s.name(key, err)
 		to.skip(pack.PackKey, &fs.PathError{Op: "skipped", Path: s.client.URL(key), Err: err})
 	case !errors.Is(err, fs.ErrNotExist):
@@ -77,4 +77,9 @@ func (s *Store) readFooter(ctx context.Context, pack listedPack, to *slot, mu *s
 	}
 	to.seen[key] = true
 	return to.flushIfFull(context.WithoutCancel(ctx))
+}
+
+// isUnreadable reports whether the fault lies in the object: it is damaged, in cold storage, or encrypted with its writer's own key.
+func isUnreadable(err error) bool {
+	return errors.Is(err, ErrDamaged) || Code(err) == "InvalidObjectState" || Code(err) == "InvalidRequest"
 }

@@ -95,6 +95,13 @@ func TestWordTablesAndPacksRuleOutTheSameMembers(t *testing.T) {
 		t.Errorf("with nothing new it made %+v", counts)
 	}
 
+	restarted := newStore(0)
+	restarted.SetClock(func() time.Time { return time.Now().Add(time.Hour) })
+	program.Must(t, restarted.IndexWords(t.Context()))
+	if counts := server.TakeCounts(); counts.Deletes > 0 {
+		t.Errorf("a replica that had just started made %+v", counts)
+	}
+
 	key := store.WordTables(t.Context(), hour, "shop")[0]
 	table, _, err := client.Tail(t.Context(), key, 1<<20)
 	program.Must(t, err)

@@ -22,6 +22,12 @@ const doneSuffix = ".done"
 // IndexWords writes the word tables of each hour that has a catalog, and deletes those of the hours that no longer have one.
 // It makes no request while those hours stay the same. Only one call may run at a time.
 func (s *Store) IndexWords(ctx context.Context) error {
+	// Until the catalogs have been listed, every table would look unneeded.
+	if s.indexed == nil {
+		if err := s.Refresh(ctx, time.Time{}); err != nil {
+			return err
+		}
+	}
 	hours := s.catalogedHours()
 	folders := slices.Sorted(maps.Keys(hours))
 	if s.indexed != nil && slices.Equal(s.indexed, folders) {
@@ -157,7 +163,7 @@ func (w *wordsWriter) addPack(ctx context.Context, pack PackKey) error {
 	if err == nil {
 		err = w.addFilters(ctx, pack, footer)
 	}
-	if errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrTooShort) || Code(err) == "InvalidObjectState" {
+	if isUnreadable(err) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrTooShort) {
 		return nil
 	}
 	return err
