@@ -127,6 +127,7 @@ func TestTheBucket(t *testing.T) {
 		"has its spools counted in the node's budget":                   spoolsInBudget,
 		"gets a pod that was deleted while no agent ran":                deletedWithoutAgent,
 		"keeps age limits and holds in packs of their own":              classes,
+		"gets a hold that the last agent could not send":                holdThroughARestart,
 		"never gets an excluded namespace":                              excluded,
 		"misses nothing when the spools are packed again":               repacked,
 		"gets what follows damage":                                      damage,
@@ -401,6 +402,30 @@ func classes(u *uploading) {
 			}
 		}
 	}
+}
+
+func holdThroughARestart(u *uploading) {
+	u.options.ArchiveTTL, u.options.NamespaceHoldMaxSize = time.Hour, 1<<20
+	u.server.Inject(s3.Down)
+	u.start()
+	held := u.tracked("held")
+	last := held.Print(100)
+	pod := u.rotator.node.Index.Get(held.ID).Owner.Pod
+	u.rotator.SetPods(map[cri.Pod]limits.Pod{pod: {Annotations: map[string]string{"sweepd.io/log-hold": "720h"}}})
+	u.await(func() error {
+		progress, err := os.ReadFile(filepath.Join(u.options.ArchiveDir, "bucket-progress-v1.json"))
+		if !bytes.Contains(progress, []byte(`"held":`)) {
+			return errors.Join(err, errors.New("the hold is not in the progress file"))
+		}
+		return nil
+	})
+	u.stop()
+
+	u.server.Inject(s3.Healthy)
+	u.start()
+	u.await(func() error {
+		return slices.DeleteFunc(u.packs(), func(p s3.Pack) bool { return !p.Key.Keep.Hold }).Whole("held", last)
+	})
 }
 
 func excluded(u *uploading) {

@@ -28,7 +28,7 @@ var buffers = sync.Pool{New: func() any { return new([bucket.MemberLength]byte) 
 
 // packRotated packs the files that the runtime has left, while they are plain and no limit has dropped them.
 func (l *loop) packRotated(ctx context.Context, r *run) {
-	if !l.settings.Uploads(r.Container.Pod.Namespace) || r.isPacked && r.packed.Ended || l.awaitsContainer(r) {
+	if !l.settings.Uploads(r.Container.Pod.Namespace) || r.isPacked && r.packed.Ended || l.awaitsLimits(r) {
 		return
 	}
 	mayRun := l.mayRun(r)
@@ -50,7 +50,7 @@ func (l *loop) packAll(ctx context.Context, r *run) (complete bool) {
 		clear(r.unpacked)
 		return true
 	}
-	if l.awaitsContainer(r) {
+	if l.awaitsLimits(r) {
 		return true
 	}
 	if l.hasChanged(r) {
@@ -63,9 +63,12 @@ func (l *loop) packAll(ctx context.Context, r *run) (complete bool) {
 	return r.isPacked
 }
 
-// awaitsContainer reports whether the tracker may yet find a run's container, and with it an age limit.
-func (l *loop) awaitsContainer(r *run) bool {
-	if r.container != nil || r.isHold() {
+// awaitsLimits reports whether a run's container, or a hold's directory, may yet be found, and with it how long to keep the lines.
+func (l *loop) awaitsLimits(r *run) bool {
+	if r.isHold() {
+		return r.archived.Until.IsZero() && !l.scanAt.IsZero() // Only the archive tells when it ends.
+	}
+	if r.container != nil {
 		return false
 	}
 	live, err := l.node.Logs.Peek(r.Path())

@@ -155,7 +155,9 @@ func (l *loop) findArchived(container logdir.Container) {
 		}
 		if found.Kind != archive.FloodStart {
 			found.Run = logdir.Run{} // Its files are listed when they are needed.
-			l.runOf(key).archived = found
+			r := l.runOf(key)
+			r.archived = found
+			r.isPacked = r.isPacked && !r.isHold() // It may have been listed while it was being copied.
 		}
 	}
 }
