@@ -159,6 +159,37 @@ func TestAReaderThatTakesNoCatchUpFileIsWaitedForUntilItGoes(t *testing.T) {
 	})
 }
 
+func TestAFileThatTheKubeletOnlyCompressedCountsAsMissed(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	// This one holds the live file for a stalled `kubectl logs -f`, and later reads a rotated one to its end.
+	shell := filepath.Join(t.TempDir(), "kubelet")
+	program.Must(t, os.Symlink("/bin/sh", shell))
+	kubelet := exec.Command(shell, "-c", `exec 3<"$0"; read -r rotated; exec 4<"$rotated"; cat <&4 >/dev/null; sleep 3 3<&- 4<&-; exec 4<&-; rm "$rotated"; read -r end`, c.Path)
+	input, err := kubelet.StdinPipe()
+	program.Must(t, err)
+	program.Must(t, kubelet.Start())
+	t.Cleanup(func() {
+		_ = input.Close()
+		_ = kubelet.Wait()
+	})
+	f.await(func() error {
+		if c.Print(100); !strings.Contains(f.page(), `sweepd_catch_up_bytes_total{reader="kubelet"`) {
+			return errors.New("the kubelet is not known")
+		}
+		return nil
+	})
+	for second := range 3 {
+		c.Print(readerLimit)
+		f.awaitPostponed(c)
+		f.rotateAsKubelet(c, second)
+	}
+	time.Sleep(3 * time.Second) // The kubelet compresses a file at its next check, no sooner.
+	_, err = fmt.Fprintln(input, c.Path+".20300101-000001")
+	program.Must(t, err)
+	f.awaitMetric(readerLimit, "sweepd_reader_missed_bytes_total", `reader="kubelet"`)
+}
+
 func TestAReaderThatNeverGoesOnIsWaitedForOnce(t *testing.T) {
 	f := parallel(t)
 	f.options.ReaderWait = 2 * time.Second

@@ -120,7 +120,7 @@ func (f *file) describe(now time.Time) {
 }
 
 func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
-	seen := r.copyDescriptors(l, reader)
+	seen := r.copyDescriptors(l, reader, now)
 	f := l.followerOf(reader)
 	if f == nil && len(seen) > 0 {
 		f = &follower{reader: reader, isNew: true, firstFile: cmp.Or(l.files[0].start, now)}
@@ -145,7 +145,7 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 }
 
 // copyDescriptors copies a reader's descriptors of a log's files. The caller closes them.
-func (r *Readers) copyDescriptors(l *log, reader *reader) map[logdir.Identity][]sighting {
+func (r *Readers) copyDescriptors(l *log, reader *reader, now time.Time) map[logdir.Identity][]sighting {
 	seen := map[logdir.Identity][]sighting{}
 	for _, p := range reader.processes {
 		for _, open := range p.logs[l.container.Dir] {
@@ -157,7 +157,7 @@ func (r *Readers) copyDescriptors(l *log, reader *reader) map[logdir.Identity][]
 			if l.followerOf(reader) != nil {
 				l.recognise(copied, identity)
 			}
-			isTracked := slices.ContainsFunc(l.files, func(f *file) bool { return f.identity == identity })
+			isTracked := slices.ContainsFunc(l.files, func(f *file) bool { return f.identity == identity && !l.cameLate(reader, f, now) })
 			if isTracked || identity == l.catchUp.identity && l.followerOf(reader) != nil {
 				seen[identity] = append(seen[identity], sighting{process: p, copy: copied})
 				continue
@@ -170,6 +170,15 @@ func (r *Readers) copyDescriptors(l *log, reader *reader) map[logdir.Identity][]
 		}
 	}
 	return seen
+}
+
+// cameLate reports whether a viewer has opened a file long after its rotation. That is the kubelet compressing it, and no `kubectl logs`.
+func (l *log) cameLate(reader *reader, file *file, now time.Time) bool {
+	if !reader.kind.viewer || !file.hasLeft() || now.Sub(file.leftAt) < settlingTime {
+		return false
+	}
+	f := l.followerOf(reader)
+	return f == nil || file.progressOf(f).openedAt.IsZero()
 }
 
 // recognise finds a file that was compressed before the agent started, and that a collector still has open.
