@@ -70,6 +70,9 @@ func TestPlugin(t *testing.T) {
 	})
 	t.Run("the limit of streams", testStreamLimit)
 	t.Run("a node that is slow or down", testNodeTrouble)
+	// Before the Secret is emptied: after that, one replica can have the old certificate for half a minute more than the other.
+	t.Run("a drain", testDrain)
+	chart.AwaitRollout(t)
 
 	// The log API takes half a minute to notice, and the execs do without it.
 	before := publishedCertificate(t)
@@ -82,7 +85,6 @@ func TestPlugin(t *testing.T) {
 		return nil
 	})
 	awaitNodes(t)
-	t.Run("a drain", testDrain)
 	t.Run("a deleted node", testDeletedNode)
 }
 
