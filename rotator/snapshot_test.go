@@ -91,6 +91,9 @@ func TestAFloodIsAnnouncedAndItsStartKept(t *testing.T) {
 	f.fill(c, 3)
 	before := f.fill(c, 1)
 	calm := f.fill(c, 1)
+	// Lines that the agent saw only later would start the flood.
+	f.awaitMetric(5, "sweepd_rotations_total")
+	f.awaitState(c, "on the next file", func(state tracker.State) bool { return state.Phase == tracker.Watched && state.Live.Size == 0 })
 	f.options.LoudRate = 1 << 10
 	f.reconfigure()
 	f.floodUntilLoud(c)
