@@ -46,15 +46,17 @@ metadata: {namespace: default, name: leased, annotations: {sweepd.io/expires: "2
 	builder, err := NewProgram(cluster.Config(), "", slog.New(slog.DiscardHandler), nil)
 	program.Must(t, err)
 
+	// The retry is the controller's own Job, which its CronJob's annotation once asked for.
+	const retry = "backup-1-r1"
 	for settings, want := range map[string][]string{
-		"{}":                                    nil,
-		"expiry: {resources: [configmaps]}":     {"leased"},
-		"finishedJobs: {ttlAfterSucceeded: 1h}": {"succeeded"},
-		"finishedJobs: {ttlAfterFailed: 1h}":    {"failed"},
-		"finishedPods: {ttlAfterSucceeded: 1h}": {"pod"},
-		"retries: {maxAttempts: 1}":             {"backup-1-r1"},
-		"nodeObjects: {resources: [{resource: ciliumnodes.cilium.io}]}":       {"absent"},
-		"rules: [{name: a, resource: configmaps, selector: a=b, keep: true}]": nil,
+		"{}":                                    {retry},
+		"retries: {maxAttempts: 0}":             nil,
+		"expiry: {resources: [configmaps]}":     {retry, "leased"},
+		"finishedJobs: {ttlAfterSucceeded: 1h}": {retry, "succeeded"},
+		"finishedJobs: {ttlAfterFailed: 1h}":    {retry, "failed"},
+		"finishedPods: {ttlAfterSucceeded: 1h}": {retry, "pod"},
+		"nodeObjects: {resources: [{resource: ciliumnodes.cilium.io}]}":       {"absent", retry},
+		"rules: [{name: a, resource: configmaps, selector: a=b, keep: true}]": {retry},
 	} {
 		cfg, err := config.Source[config.Controller]{Defaults: config.DefaultController}.Parse([]byte(settings))
 		program.Must(t, err)
@@ -72,7 +74,7 @@ metadata: {namespace: default, name: leased, annotations: {sweepd.io/expires: "2
 				}
 			}
 		}
-		if !slices.Equal(doomed, want) {
+		if slices.Sort(doomed); !slices.Equal(doomed, want) {
 			t.Errorf("with %s, %v would go, want %v", settings, doomed, want)
 		}
 	}

@@ -68,7 +68,8 @@ type NodeResource struct {
 	NodeNameLabel string `yaml:"nodeNameLabel,omitempty"`
 }
 
-// DefaultController returns the settings of a controller that is given none. Every feature that deletes is off.
+// DefaultController returns the settings of a controller that is given none.
+// It deletes only the retries that it made itself, for a CronJob that asked for them.
 func DefaultController() Controller {
 	return Controller{
 		Header:               Header{APIVersion: apiVersion, Kind: controllerKind},
@@ -76,6 +77,7 @@ func DefaultController() Controller {
 		MaxDeletesPerSecond:  100,
 		MaxRuleDeletePercent: 50,
 		LeaderElection:       LeaderElection{LeaderElect: true},
+		Retries:              Retries{MaxAttempts: 10},
 		NodeObjects:          NodeObjects{Interval: units.Duration(5 * time.Minute), MaxStalePercent: 50},
 		Expiry:               Expiry{AnnotationPrefix: "sweepd.io", WarnBefore: units.Duration(time.Hour)},
 		CleanupJobs:          CleanupJobs{Enabled: true, DefaultImage: "docker.io/library/busybox:1.37"},

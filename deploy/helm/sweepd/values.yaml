@@ -80,7 +80,7 @@ agent:
   extraVolumeMounts: []
 
 controller:
-  # It deletes nothing until config turns a feature on.
+  # It deletes none of your objects until config turns a feature on.
   enabled: false
   replicas: 1
   # The controller's settings: see docs/controller.md, or defaults/controller.yaml in this chart.

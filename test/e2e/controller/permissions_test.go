@@ -32,7 +32,7 @@ func TestPermissionsFollowTheSettings(t *testing.T) {
 		{"finishedJobs", "ttlAfterFailed", "ttlAfterSucceeded: 0", "0s", "0.5d", false, removesJobs},
 		{"finishedPods", "ttlAfterSucceeded", "", "0s", "1h", false, removesPods},
 		{"finishedPods", "ttlAfterFailed", "", "0h0m", "10s", false, removesPods},
-		{"retries", "maxAttempts", "", "0", "3", false, func(c config.Controller) bool { return c.Retries.MaxAttempts > 0 }},
+		{"retries", "maxAttempts", "", "0", "3", true, func(c config.Controller) bool { return c.Retries.MaxAttempts > 0 }},
 		{"nodeObjects", "interval", sweeping, "0s", "1m", true, sweeps},
 		{"nodeObjects", "resources", "", "[]", "[{resource: leases.coordination.k8s.io, namespace: agents}]", false, sweeps},
 		{"leaderElection", "leaderElect", "resourceNamespace: elections", "false", "true", true, func(c config.Controller) bool { return c.LeaderElection.LeaderElect }},

@@ -36,6 +36,7 @@ controller:
   config:
     dryRun: %t
     leaderElection: {leaderElect: false}
+    retries: {maxAttempts: 0}
     expiry:
       annotationPrefix: %s
       resources: [configmaps, secrets, deployments.apps, replicasets.apps, namespaces, widgets.example.com, gadgets.example.com]

@@ -17,7 +17,7 @@ finishedPods:
   ttlAfterSucceeded: 0s
   ttlAfterFailed: 0s
 retries:
-  maxAttempts: 0
+  maxAttempts: 10
 nodeObjects:
   interval: 5m
   maxStalePercent: 50
