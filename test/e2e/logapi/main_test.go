@@ -72,7 +72,7 @@ func TestPlugin(t *testing.T) {
 	t.Run("a node that is slow or down", testNodeTrouble)
 	// Before the Secret is emptied: after that, one replica can have the old certificate for half a minute more than the other.
 	t.Run("a drain", testDrain)
-	chart.AwaitRollout(t)
+	chart.Kubectl(t, "rollout", "status", "deployment/sweepd-logapi", "--timeout=3m")
 
 	// The log API takes half a minute to notice, and the execs do without it.
 	before := publishedCertificate(t)
