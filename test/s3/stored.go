@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/minio/minio-go/v7"
 
@@ -22,7 +23,7 @@ type Pack struct {
 	Footer  *bucket.Footer
 }
 
-// Packs are those of one cluster, in the order of their keys.
+// Packs are those of one cluster, oldest first.
 type Packs []Pack
 
 // Packs fetches a cluster's packs around the proxy. root is PREFIX/v1/CLUSTER/.
@@ -47,6 +48,8 @@ func (s *Server) Packs(root string) (packs Packs, err error) {
 		}
 		packs = append(packs, Pack{Key: key, Content: content, Footer: footer})
 	}
+	// The keys of one second are in no order.
+	slices.SortStableFunc(packs, func(a, b Pack) int { return a.Footer.Sealed.Compare(b.Footer.Sealed) })
 	return packs, nil
 }
 
