@@ -130,6 +130,7 @@ func TestTheBucket(t *testing.T) {
 		"gets a hold that the last agent could not send":                holdThroughARestart,
 		"never gets an excluded namespace":                              excluded,
 		"misses nothing when the spools are packed again":               repacked,
+		"gets a changed record when the spools are packed again":        relabelledAndRepacked,
 		"gets what follows damage":                                      damage,
 		"gets a record that is longer than a member":                    longRecord,
 		"shares its compression with the node's files":                  compressedOnce,
@@ -461,6 +462,27 @@ func repacked(u *uploading) {
 	u.server.Inject(s3.Healthy)
 	u.awaitWhole("web", last)
 	u.wantMetric(0, missedMetric)
+}
+
+func relabelledAndRepacked(u *uploading) {
+	u.start()
+	quiet := u.tracked("quiet")
+	u.awaitWhole("quiet", quiet.Print(1))
+	u.awaitFlushes()
+	u.server.Inject(s3.Down)
+	u.label.Store(new("second"))
+	u.rotator.PodChanged(u.rotator.node.Index.Get(quiet.ID).Owner.Pod)
+	u.awaitMetric(1, errorsMetric, `operation="put"`)
+
+	// Excluding a namespace that has lines in the spools has them packed again.
+	later := u.runtime.Run(embedded.Spec{Pod: "later", Namespace: "later"})
+	u.fill(later, 2)
+	u.awaitMetric(u.metric(errorsMetric)+2, errorsMetric)
+	u.options.Bucket.ExcludeNamespaces = []string{"later"}
+	u.reconfigure()
+	u.awaitMetric(u.metric(errorsMetric)+2, errorsMetric)
+	u.server.Inject(s3.Healthy)
+	u.awaitStored("quiet", "labelled anew", func(s s3.Stored) bool { return s.Record.Labels["label"] == "second" })
 }
 
 func damage(u *uploading) {

@@ -227,7 +227,7 @@ func (l *loop) failSpool(err error) {
 }
 
 func (l *loop) discardOpen() {
-	l.closeBatch(l.open)
+	l.discard(l.open)
 	l.open = l.newBatch()
 	for _, r := range l.runs {
 		r.rewind()
@@ -241,13 +241,24 @@ func (l *loop) discardAll() {
 			l.sealed.cancel()
 			<-l.sealed.sent
 		}
-		l.closeBatch(l.sealed)
+		l.discard(l.sealed)
 		l.sealed = nil
 	}
 	for _, r := range l.runs {
 		r.sealed, r.inOpen, r.inSealed = r.sent, sum(r.inOpen, r.inSealed), nil
 	}
 	l.discardOpen()
+}
+
+// discard has the batch's pod records sent again, since a silent pod has no lines to carry its own.
+func (l *loop) discard(b *batch) {
+	for _, p := range b.packs {
+		for _, r := range l.runs {
+			_, isIn := p.records[r.Container.Pod]
+			r.recordChanged = r.recordChanged || isIn && !r.isHold()
+		}
+	}
+	l.closeBatch(b)
 }
 
 func (l *loop) closeBatch(b *batch) {

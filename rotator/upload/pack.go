@@ -1,7 +1,6 @@
 package upload
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/sweepd/sweepd/logstore/bucket"
 	"github.com/sweepd/sweepd/logstore/logdir"
-	"github.com/sweepd/sweepd/logstore/record"
 	"github.com/sweepd/sweepd/rotator/telemetry"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -201,56 +199,6 @@ func (l *loop) isWritten(r *run, pin logdir.Pin, mayRun bool) (written bool) {
 	return written
 }
 
-// countMissed notes what the rotations have left, and counts what has gone since the last look. found is false if r.packed's file has.
-func (l *loop) countMissed(r *run, f files, pieces []logdir.Piece, found bool) {
-	at, gone := r.packed.At, r.unpacked
-	for file, size := range l.takeDropped(r) {
-		if file > at.File && file > r.missedFile {
-			gone[file] = size
-		}
-	}
-	r.unpacked = sizes{}
-	for _, piece := range pieces {
-		file := piece.Start.UnixNano()
-		size, _ := piece.PlainSize() // It is only for counting.
-		if file == at.File {
-			size -= at.Offset
-		}
-		r.unpacked[file] = max(size, 0)
-		delete(gone, file)
-	}
-	var lost int64
-	for file, size := range gone {
-		if size > 0 {
-			lost, r.missedFile = lost+size, max(r.missedFile, file)
-		}
-	}
-
-	// What went while no agent looked has no known size.
-	mayHaveLost := !found && at.File != 0 && !r.packed.Whole && !r.packed.Ended
-	if r.packed == (position{}) && len(f.dirs) > 0 && f.dirs[0].HasDropped(r.LiveName()) && r.missedFile == 0 {
-		r.packed.Gap = true
-		mayHaveLost = r.container != nil && r.container.CreatedAt.After(l.onSince) && l.maxAge(r, time.Now()) == 0
-	}
-	if !found && at.File != 0 {
-		r.packed.Whole, r.packed.Gap = true, r.packed.Gap || mayHaveLost
-	}
-	if (lost > 0 || mayHaveLost) && !r.isHold() && !l.hasAgedOut(r) {
-		reason := telemetry.UnsentRemoved
-		if f.present {
-			reason = telemetry.UnsentDropped
-		}
-		l.miss(r, reason, lost)
-	}
-}
-
-// hasAgedOut reports whether the newest rotation that went is past its age limit, so that nobody misses it.
-func (l *loop) hasAgedOut(r *run) bool {
-	start := time.Unix(0, max(r.missedFile, r.packed.At.File))
-	age := l.maxAge(r, start)
-	return age > 0 && time.Since(start) > age
-}
-
 // packPiece packs what is left of one rotation.
 func (l *loop) packPiece(ctx context.Context, r *run, piece logdir.Piece, written, tail bool) error {
 	at := bucket.Place{File: piece.Start.UnixNano()}
@@ -359,52 +307,6 @@ func (o ownReader) Read(p []byte) (n int, err error) {
 		}
 	})
 	return n, err
-}
-
-// chunker cuts a rotation into members at the ends of records.
-type chunker struct {
-	// source fills what it is given, unless it fails or ends.
-	source io.Reader
-	// written is true if the last record may yet be finished.
-	written bool
-	buffer  []byte
-	// rest is the part of buffer that the last chunk left.
-	rest []byte
-}
-
-// next returns records that are valid until the next call. The last come with io.EOF.
-func (c *chunker) next() ([]byte, error) {
-	size := copy(c.buffer, c.rest)
-	n, err := c.source.Read(c.buffer[size:])
-	content := c.buffer[:size+n]
-	end := bytes.LastIndexByte(content, '\n') + 1
-	switch {
-	case err != nil && (c.written || !errors.Is(err, io.EOF)):
-		return content[:end], err
-	case err != nil:
-		return content, err
-	case end == 0 && len(c.buffer) < bucket.MaxLength:
-		c.buffer, c.rest = make([]byte, bucket.MaxLength), content
-		return c.next()
-	case end == 0:
-		end = len(content)
-	default:
-		end = endOfLine(content[:end])
-	}
-	c.rest = content[end:]
-	return content[:end], nil
-}
-
-// endOfLine steps back over the records of an unfinished line, unless they are half of all.
-func endOfLine(records []byte) int {
-	for end := len(records); end > len(records)/2; {
-		start := bytes.LastIndexByte(records[:end-1], '\n') + 1
-		if last, _ := record.Parse(records[start : end-1]); !last.Partial {
-			return end
-		}
-		end = start
-	}
-	return len(records)
 }
 
 // level is quick even on a quiet node, whose packs are small anyway.

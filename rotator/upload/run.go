@@ -2,12 +2,10 @@ package upload
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/sweepd/sweepd/internal/config/units"
 	"github.com/sweepd/sweepd/logstore/archive"
 	"github.com/sweepd/sweepd/logstore/bucket"
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -18,7 +16,6 @@ import (
 const (
 	// lingerTime is how long a run without files is remembered, for the last changes to its pod's record.
 	lingerTime      = time.Minute
-	noticeInterval  = time.Minute
 	listingInterval = 10 * time.Minute
 )
 
@@ -87,15 +84,6 @@ type run struct {
 	// listedAt is when an ended run's files were last looked for, and goneAt when it was found to have none.
 	listedAt, goneAt time.Time
 	missed           missedLines
-}
-
-// missedLines are those that a pod's owner has yet to hear of.
-type missedLines struct {
-	reason telemetry.UnsentReason
-	bytes  int64
-	// after is the time of the last line before them.
-	after       time.Time
-	announcedAt time.Time
 }
 
 func (l *loop) runOf(key runKey) *run {
@@ -247,40 +235,3 @@ func (r *run) rewind() {
 
 // unsent returns what the run is known to have beyond the bucket.
 func (r *run) unsent() sizes { return sum(r.unpacked, r.inOpen, r.inSealed) }
-
-// miss counts lines that will never be sent. bytes is zero if their size is not known.
-func (l *loop) miss(r *run, reason telemetry.UnsentReason, bytes int64) {
-	l.node.Report.Unsent(reason, bytes)
-	l.unsaved = true // Or else the next agent would count them again.
-	if r.missed.reason == "" {
-		r.missed.after = r.packed.Last
-	}
-	r.missed.reason = reason
-	r.missed.bytes += bytes
-	l.announce(r, time.Now())
-}
-
-var unsentCauses = map[telemetry.UnsentReason]string{
-	telemetry.UnsentDropped: "a limit dropped them first; raise containerLogMaxTotalSize to ride out a longer outage",
-	telemetry.UnsentRemoved: "the log was removed first; the archive would have kept it",
-	telemetry.UnsentDamaged: "their file is damaged",
-}
-
-func (l *loop) announce(r *run, now time.Time) {
-	m := r.missed
-	if m.reason == "" || now.Sub(m.announcedAt) < noticeInterval {
-		return
-	}
-	r.missed = missedLines{announcedAt: now}
-	amount := "any lines"
-	if m.bytes > 0 {
-		amount = units.Size(m.bytes).Rounded()
-	}
-	from := "from its start"
-	if !m.after.IsZero() {
-		from = "after " + m.after.UTC().Format(time.RFC3339Nano)
-	}
-	l.node.Report.Log.Warn("lines will never reach the bucket", "container", r.Container.String(), "reason", m.reason, "bytes", m.bytes, "after", m.after)
-	l.node.Report.Notify(r.Container.Pod, telemetry.LogsNotUploaded,
-		fmt.Sprintf("the bucket lacks %s that container %s wrote %s: %s", amount, r.Container.Name, from, unsentCauses[m.reason]))
-}
