@@ -3,6 +3,7 @@ package rotator
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -299,8 +300,8 @@ func TestTheRuntimeIsNotTakenForAReaderAfterACrashInMidRotation(t *testing.T) {
 	f.fill(c, 1)
 }
 
-func TestAReaderOfCompressedFilesGetsEachLineOnce(t *testing.T) {
-	f := parallel(t)
+// startReadingGzip returns when the agent knows that the reader takes compressed files.
+func (f *fixture) startReadingGzip() (*embedded.Container, *readers.Reader) {
 	f.options.MaxFiles, f.options.MaxTotalSize = 3, 64*readerLimit
 	c := f.startTracking()
 	reader := f.collect(c, readers.OpenTelemetryGzip)
@@ -314,8 +315,63 @@ func TestAReaderOfCompressedFilesGetsEachLineOnce(t *testing.T) {
 		c.Print(100)
 		return state.Reading.AwaitsRead
 	})
+	return c, reader
+}
+
+func TestAReaderOfCompressedFilesGetsEachLineOnce(t *testing.T) {
+	f := parallel(t)
+	c, reader := f.startReadingGzip()
 	reader.AwaitWhole(c.Print(100))
 	if rotated, _ := filepath.Glob(c.Path + ".2*"); len(rotated) != 5 {
 		t.Errorf("files were joined: %v", rotated)
 	}
+}
+
+func TestAReaderThatOpensANewFileBeforeItIsWatchedIsFound(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	f.fill(c, 1)
+	program.Start(t, "sh", "-c", `exec 3<"$0"; echo opened >&2; exec sleep 1000`, c.Path).Log.Await(t, "opened")
+	c.Print(100)
+	f.awaitReaders(c, 1)
+}
+
+func TestAReaderThatStaysOnARotatedFileCountsAsACollector(t *testing.T) {
+	f := parallel(t)
+	c := f.startTracking()
+	reader := readers.Start(f, readers.Filebeat, c.Path, readers.Options{})
+	reader.Await(1)
+	c.Print(100)
+	f.awaitReaders(c, 1)
+	// The file is rotated before it has had it open for a second.
+	reader.Pause()
+	f.fill(c, 1)
+	f.await(func() error {
+		if c.Print(100); !strings.Contains(f.page(), "sweepd_reader_lag_bytes{reader="+strconv.Quote(reader.Name)) {
+			return fmt.Errorf("%s is not known", reader.Name)
+		}
+		return nil
+	})
+}
+
+func TestWhatARestartedReaderOfCompressedFilesSkipsIsCounted(t *testing.T) {
+	f := parallel(t)
+	c, reader := f.startReadingGzip()
+	reader.Await(c.Print(100))
+	reader.Terminate()
+	for second := range 3 {
+		c.Print(readerLimit)
+		f.rotateAsKubelet(c, 5+second)
+	}
+	before, skipped := c.Print(0), c.Print(readerLimit/2)
+	lineSize := readerLimit / 2 / float64(skipped-before)
+	reader.StartAgain()
+	f.await(func() error {
+		c.Print(100)
+		counted, missed := f.metric("sweepd_reader_missed_bytes_total"), float64(reader.Missed(1, skipped))*lineSize
+		if reader.Last() <= skipped || math.Abs(counted-missed) > missed/20 {
+			return fmt.Errorf("%.0f bytes were counted, and %.0f missed", counted, missed)
+		}
+		return nil
+	})
 }

@@ -186,8 +186,10 @@ func (r *Readers) noteIgnorers(l *log, now time.Time) {
 	}
 	for _, f := range l.followers {
 		takes := f.reader.takesCatchUp() && r.node.Settings.Load().CatchUp
-		if f.wasOwed && !takes && !f.reader.readsGzip {
-			r.missBacklog(l, []*follower{f}, telemetry.NoCatchUp, now)
+		if f.wasOwed && !takes {
+			for _, lines := range l.backlog.Owed {
+				r.missInFile(l, f, lines, telemetry.NoCatchUp, now)
+			}
 		}
 		f.wasOwed = takes
 	}

@@ -14,11 +14,13 @@ type log struct {
 	container *tracker.Container
 	// due is when the next look is, or zero.
 	due time.Time
-	// restored is true once the first look has taken in what the last agent left.
-	restored bool
+	// hasReadNote is true once what the last agent left is taken in, and restored once that look is over.
+	hasReadNote, restored bool
 	// live is the live file as it was last seen.
 	live       logdir.File
 	hasWritten bool
+	// unwatchedUntil is when the live file got its watch, until a search has shown who opened it before.
+	unwatchedUntil time.Time
 
 	watch   watch
 	firedAt time.Time
@@ -64,20 +66,22 @@ type follower struct {
 	isNew bool
 	// firstFile is the start of the oldest file that was tracked at its arrival.
 	firstFile time.Time
-	// compressedUnread are lines that it may read from compressed files, and skippedAt is when it was found to restart at the end.
+	// compressedUnread are lines that it may read from compressed files, and skippedAt is when it last restarted at the end of each.
 	compressedUnread []catchup.Range
 	skippedAt        time.Time
 	// wasOwed is true if it took catch-up files at the last look.
 	wasOwed bool
 	// attached is true if it has the live file open, and openAt is when it last had any file open.
-	attached bool
-	openAt   time.Time
-	// lastOffset is its offset in the live file that it last had.
+	attached, wasAttached bool
+	openAt                time.Time
+	// lastOffset is its offset in the newest file that it had open.
 	lastOffset int64
 	// behindSince is since when it has not caught up, and stuckSince since when it has not moved either.
 	behindSince, stuckSince time.Time
-	moved                   bool
-	catchUp                 catchUpProgress
+	// farBehindAt is when it was last seen over viewerLag behind.
+	farBehindAt time.Time
+	moved       bool
+	catchUp     catchUpProgress
 }
 
 // file is the live file, or one that was.
@@ -109,8 +113,8 @@ type span struct {
 type progress struct {
 	offset int64
 	// safeOffset is an earlier offset, up to which its lines would outlast the process.
-	safeOffset int64
-	movedAt    time.Time
+	safeOffset         int64
+	movedAt, sampledAt time.Time
 	// skipped are the parts before offset that it has not read and will not.
 	skipped []span
 	// doubt is a part that a restarted process has passed, by reading or by seeking.
@@ -132,6 +136,13 @@ type progress struct {
 }
 
 func (l *log) unexplained() bool { return !l.openedAt.IsZero() }
+
+func (l *log) needsSearch() bool { return !l.unwatchedUntil.IsZero() }
+
+// awaitsReturn reports whether a collector's process has ended, and no other has taken its place.
+func (l *log) awaitsReturn() bool {
+	return slices.ContainsFunc(l.followers, func(f *follower) bool { return !f.reader.kind.viewer && !f.process.isAlive() })
+}
 
 // isAttended reports whether it has followers, and each has the live file open.
 func (l *log) isAttended() bool {

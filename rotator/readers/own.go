@@ -11,10 +11,7 @@ import (
 func (r *Readers) Ignoring(c *tracker.Container, read func()) {
 	r.mu.Lock()
 	if l := r.logs[c]; l != nil {
-		r.watches.drain(time.Now(), 0)
-		seen := l.watch.events
-		r.watches.remove(&l.watch)
-		l.watch.events = seen
+		r.suspendWatch(l)
 	}
 	r.ignored = c
 	r.mu.Unlock()
@@ -27,4 +24,24 @@ func (r *Readers) Ignoring(c *tracker.Container, read func()) {
 	if l := r.logs[c]; l != nil {
 		r.setWatch(l)
 	}
+}
+
+// suspendWatch takes a log's watch off until setWatch, and keeps what it has seen.
+func (r *Readers) suspendWatch(l *log) {
+	if l.watch.number == 0 {
+		return
+	}
+	r.watches.drain(time.Now(), 0)
+	seen := l.watch.events
+	r.watches.remove(&l.watch)
+	l.watch.events = seen
+}
+
+// describe reads a file's first record once. That must not look like a stranger's read, since fruitless searches become rare.
+func (r *Readers) describe(l *log, f *file, now time.Time) {
+	if f.start.IsZero() && l.watch.number != 0 {
+		r.suspendWatch(l)
+		defer r.setWatch(l)
+	}
+	f.describe(now)
 }

@@ -13,6 +13,8 @@ const (
 	kubeletPatience = tracker.KubeletInterval + 2*time.Second
 	// justRead is how far behind a reader may be at a rotation. One that polls then has most of an interval before its next read.
 	justRead = 50 * time.Millisecond
+	// A viewer that was viewerLag behind has its output buffers full for drainTime more. If its client stalled then, it would never open the next file.
+	viewerLag, drainTime = 250 * time.Millisecond, 500 * time.Millisecond
 	// searchWait is how long a rotation waits to learn who has just opened the file.
 	searchWait = 300 * time.Millisecond
 	// A reader that follows one in mostLogs of the logs is expected to follow a new one too.
@@ -35,7 +37,7 @@ func (r *Readers) Postpones(c *tracker.Container, now time.Time) bool {
 	if !l.restored || l.unexplained() && now.Sub(l.openedAt) < searchWait && l.unexplainedLooks == 0 {
 		return true
 	}
-	r.sample(l, 0, now)
+	r.sample(l, atRotation, now)
 	kubeletMaxSize := cmp.Or(settings.KubeletMaxSize, settings.MaxSize)
 	// The average takes seconds to reach the rate of a container that has just become loud.
 	rate := max(state.Live.Rate(now), float64(state.Live.Size)/max(now.Sub(state.Live.FirstWrite), time.Second).Seconds())
@@ -69,7 +71,7 @@ func (r *Readers) BeforeRotation(c *tracker.Container) {
 		return
 	}
 	l.rotatingAt = now
-	r.sample(l, 0, now)
+	r.sample(l, atRotation, now)
 	if len(l.followers) == 0 {
 		return
 	}
@@ -125,6 +127,7 @@ func (r *Readers) hasUnreadyReader(l *log, rate float64, kubeletMaxSize int64, n
 	fillsFast := rate*slowestScan.Seconds() > float64(min(kubeletMaxSize, l.container.State().Limits.MaxSize))
 	return slices.ContainsFunc(r.unserved(l, now), func(f *follower) bool {
 		isSlow := !f.reader.quick || f.reader.kind.scans || now.Before(f.reader.unfitUntil)
-		return !f.attached || float64(l.unread(f)) > rate*justRead.Seconds() || isSlow && fillsFast
+		isDraining := f.reader.kind.viewer && now.Sub(f.farBehindAt) < drainTime
+		return !f.attached || float64(l.unread(f)) > rate*justRead.Seconds() || isDraining || isSlow && fillsFast
 	})
 }

@@ -36,6 +36,8 @@ func (id processID) startTime(now time.Time) time.Time {
 type openLog struct {
 	fd   int
 	name string
+	// identity is zero unless it was copied just after it was listed.
+	identity logdir.Identity
 }
 
 // openLogs are a process's read-only ones, by the container's directory below podLogsDir.
@@ -43,27 +45,35 @@ type openLogs map[string][]openLog
 
 // listOpenLogs also reports whether the process writes a log, as the runtime does.
 func listOpenLogs(proc procfs.Proc) (logs openLogs, writes bool, err error) {
-	fds, err := proc.FileDescriptors()
-	for _, fd := range fds {
-		link := "/proc/" + strconv.Itoa(proc.PID) + "/fd/" + strconv.Itoa(int(fd))
-		target, err := os.Readlink(link)
+	// Reading each link relative to this directory saves a walk through /proc.
+	dir, err := unix.Open("/proc/"+strconv.Itoa(proc.PID)+"/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	listing := os.NewFile(uintptr(dir), "fd")
+	defer listing.Close()
+	links, err := listing.Readdirnames(0)
+	var target [unix.PathMax]byte
+	for _, link := range links {
+		length, err := unix.Readlinkat(dir, link, target[:])
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, false, err
 		}
-		dir, name, isLog := splitLogPath(target)
+		containerDir, name, isLog := splitLogPath(string(target[:max(length, 0)]))
 		if !isLog {
 			continue
 		}
 		// The link's own mode tells how the file was opened.
-		info, err := os.Lstat(link)
-		if err != nil || info.Mode()&0o200 != 0 {
+		var stat unix.Stat_t
+		if err := unix.Fstatat(dir, link, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil || stat.Mode&unix.S_IWUSR != 0 {
 			writes = writes || err == nil
 			continue
 		}
 		if logs == nil {
 			logs = openLogs{}
 		}
-		logs[dir] = append(logs[dir], openLog{fd: int(fd), name: name})
+		fd, _ := strconv.Atoi(link) // The kernel names each by its number.
+		logs[containerDir] = append(logs[containerDir], openLog{fd: fd, name: name})
 	}
 	return logs, writes, err
 }

@@ -152,6 +152,7 @@ func (r *Readers) addProcess(c candidate, now time.Time) bool {
 	reader := r.readerNamed(name, c.command, c.started)
 	p.restarted = reader.established && c.started.After(reader.since.Add(clockTick))
 	reader.processes = append(reader.processes, p)
+	r.node.Report.Log.Debug("found a reader", "reader", name, "pid", c.id.PID, "age", now.Sub(c.started).Round(time.Millisecond))
 	reader.lastAlive, reader.ignoresCatchUp = now, reader.ignoresCatchUp && !p.restarted
 	for _, l := range r.logs {
 		if l.followerOf(reader) != nil {

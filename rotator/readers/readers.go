@@ -109,9 +109,9 @@ func (r *Readers) Observe(c *tracker.Container, live logdir.File, now time.Time)
 	switch {
 	case rotated && len(l.followers) > 0:
 		// A reader that polls has its last descriptor of the old file for a moment only.
-		r.sample(l, 0, now)
+		r.sample(l, atRotation, now)
 		r.schedule(l, now)
-	case l.unexplained():
+	case l.unexplained() || l.needsSearch():
 		r.schedule(l, nextTick(now, quickest))
 	case changed && (len(l.followers) > 0 || l.hidden.isKnown()):
 		r.schedule(l, nextTick(now, intervalFor(state.Live.HighRate(now))))
@@ -195,11 +195,14 @@ func (r *Readers) update(l *log, dir *logdir.Dir) (delivery, error) {
 	defer r.mu.Unlock()
 	now := time.Now()
 	l.due = time.Time{}
-	r.sample(l, sharedListing, now)
+	r.sample(l, inPassing, now)
 	r.dismissFollowers(l, now)
 	r.addEarlierFiles(l, dir, now)
 	l.testForGzip(dir, now)
 	owed := r.settle(l, dir, now)
+	for _, lines := range owed {
+		r.node.Report.Log.Debug("owing lines to a collector", l.container.Attr(), "file", lines.File, "from", lines.From, "to", lines.To)
+	}
 	var err error
 	if len(owed) > 0 {
 		err = l.backlog.Add(dir, owed)

@@ -41,7 +41,7 @@ func (l *log) noteFirstMove(f *follower, file *file, p *process, offset int64, n
 		p.start.known += d.To - d.From
 	}
 	p.start.read, p.start.at = bytesRead(p.proc), now
-	if d.unknown && f.reader.kind.resumesByPath && f.lastOffset > 0 {
+	if d.unknown && f.reader.kind.resumesByPath && f.wasAttached {
 		d.To = min(d.To, f.lastOffset+4*sampleBytes)
 	}
 	progress.doubt = d

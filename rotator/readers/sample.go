@@ -2,12 +2,9 @@ package readers
 
 import (
 	"cmp"
-	"io"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/catchup"
 	"github.com/sweepd/sweepd/rotator/tracker"
 )
@@ -21,31 +18,13 @@ const (
 	unfitTime = 10 * time.Minute
 )
 
-// sighting is a descriptor that a process has of one of a log's files.
-type sighting struct {
-	process *process
-	copy    descriptor
-}
-
-// sample reads the offsets of all known readers in a log. A listing of their descriptors may be maxAge old.
-func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
+// sample reads the offsets of all known readers in a log.
+func (r *Readers) sample(l *log, when occasion, now time.Time) {
 	if live, _ := r.node.Logs.Peek(l.container.File); live != l.live { // An absent file is zero.
 		r.noteLive(l, live, now)
 	}
-	isUnsettled := len(l.files) > 1 || l.liveFile() != nil && l.liveFile().identity.Inode != l.live.Inode
 	r.checkProcesses(now)
-	isOpen := false
-	for _, reader := range r.readers {
-		for _, p := range reader.processes {
-			// Around a rotation, only a process that reads this log needs a listing of its own.
-			if isUnsettled && l.isReadBy(p) {
-				p.list(0, now)
-			} else {
-				p.list(maxAge, now)
-			}
-			isOpen = isOpen || len(p.logs[l.container.Dir]) > 0
-		}
-	}
+	isOpen := r.renewListings(l, when, now)
 	if !isOpen && len(l.followers) == 0 {
 		return
 	}
@@ -55,7 +34,7 @@ func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
 	}
 	// After the offsets, so that no follower is ahead of its file.
 	for _, f := range l.files {
-		if f.describe(now); f.start.After(l.newestStart) {
+		if r.describe(l, f, now); f.start.After(l.newestStart) {
 			l.newestStart = f.start
 		}
 	}
@@ -65,12 +44,6 @@ func (r *Readers) sample(l *log, maxAge time.Duration, now time.Time) {
 	if len(l.followers) == 0 {
 		l.releaseFiles()
 	}
-}
-
-// isReadBy is true for a process that has one of the log's files open, or was the last to.
-func (l *log) isReadBy(p *process) bool {
-	mayBeIts := func(f *follower) bool { return f.process == nil || f.process == p }
-	return len(p.logs[l.container.Dir]) > 0 || slices.ContainsFunc(l.followers, mayBeIts)
 }
 
 // trackLive follows a change of the file that has the live name.
@@ -98,7 +71,7 @@ func (r *Readers) trackLive(l *log, now time.Time) {
 	live.Name = l.container.Live
 	if pin, err := dir.Pin(live); err == nil {
 		l.files = append(l.files, &file{pin: &pin, identity: pin.Identity(), followsRotation: len(l.followers) > 0})
-		l.files[len(l.files)-1].describe(now)
+		r.describe(l, l.liveFile(), now)
 	}
 }
 
@@ -139,60 +112,16 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 		delete(seen, file.identity)
 	}
 	l.sampleCatchUp(f, seen[l.catchUp.identity], now)
-	if f.attached && !reader.established && now.Sub(f.process.foundAt) >= establishedAfter {
+	// One that scans stays on a rotated file for seconds.
+	isReading := f.wasAttached && f.openAt.Equal(now) && f.process.isAlive()
+	if isReading && !reader.established && now.Sub(f.process.foundAt) >= establishedAfter {
 		r.establish(reader)
-	}
-}
-
-// copyDescriptors copies a reader's descriptors of a log's files. The caller closes them.
-func (r *Readers) copyDescriptors(l *log, reader *reader, now time.Time) map[logdir.Identity][]sighting {
-	seen := map[logdir.Identity][]sighting{}
-	for _, p := range reader.processes {
-		for _, open := range p.logs[l.container.Dir] {
-			copied, err := copyDescriptor(p.pidfd, open.fd)
-			if err != nil {
-				continue // It was closed since the listing.
-			}
-			identity := copied.identity()
-			if l.followerOf(reader) != nil {
-				l.recognise(copied, identity)
-			}
-			isTracked := slices.ContainsFunc(l.files, func(f *file) bool { return f.identity == identity && !l.cameLate(reader, f, now) })
-			if isTracked || identity == l.catchUp.identity && l.followerOf(reader) != nil {
-				seen[identity] = append(seen[identity], sighting{process: p, copy: copied})
-				continue
-			}
-			copied.close()
-			if logdir.IsGzip(open.name) && strings.HasPrefix(open.name, l.container.Live) && reader.established && !reader.readsGzip {
-				file, err := r.node.Logs.Peek(l.container.Dir + "/" + open.name)
-				reader.readsGzip = err == nil && file.Inode == identity.Inode
-			}
-		}
-	}
-	return seen
-}
-
-// cameLate reports whether a viewer has opened a file long after its rotation. That is the kubelet compressing it, and no `kubectl logs`.
-func (l *log) cameLate(reader *reader, file *file, now time.Time) bool {
-	if !reader.kind.viewer || !file.hasLeft() || now.Sub(file.leftAt) < settlingTime {
-		return false
-	}
-	f := l.followerOf(reader)
-	return f == nil || file.progressOf(f).openedAt.IsZero()
-}
-
-// recognise finds a file that was compressed before the agent started, and that a collector still has open.
-func (l *log) recognise(copied descriptor, identity logdir.Identity) {
-	for _, f := range l.files {
-		if f.identity == (logdir.Identity{}) && identity != l.catchUp.identity && logdir.StartOfPlain(io.NewSectionReader(copied, 0, f.size)).Equal(f.start) {
-			f.identity = identity
-		}
 	}
 }
 
 func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, now time.Time) {
 	p := file.progressOf(f)
-	offset, isCurrent := p.takeLastOffset(f, seen)
+	offset, isCurrent := p.takeLastOffset(f, seen, now)
 	p.advance(f, offset, now)
 	if p.isOpen && !p.isOpenRotated && !isCurrent && !f.reader.kind.viewer {
 		p.ifClosed = l.beliefBetweenSamples(file)
@@ -232,7 +161,10 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 		p.offset = slowest
 	}
 	if p.isOpen && !file.hasLeft() {
-		f.attached, f.lastOffset = true, p.offset
+		f.attached, f.wasAttached = true, true
+	}
+	if p.isOpen {
+		f.lastOffset = p.offset // The files come in order, so the newest counts.
 	}
 	if p.offset >= file.size && now.Sub(p.movedAt) >= deliveryTime {
 		p.safeOffset = p.offset
@@ -261,6 +193,9 @@ func (l *log) rewind(f *follower) {
 			p.advance(f, held.offset(), time.Now())
 		}
 		p.releaseCopies()
+		if p.isOpen {
+			f.lastOffset = p.offset
+		}
 		p.isOpen = false
 		if l.mayBeUndelivered(f, p, time.Now()) {
 			p.skipped = append(p.skipped, span{From: p.safeOffset, To: p.offset})
@@ -295,4 +230,7 @@ func (l *log) noteLag(f *follower, now time.Time) {
 		f.stuckSince = now
 	}
 	f.moved = false
+	if float64(l.unread(f)) > max(l.container.State().Live.HighRate(now)*viewerLag.Seconds(), catchup.Buffered) {
+		f.farBehindAt = now
+	}
 }

@@ -8,13 +8,12 @@ import (
 )
 
 const (
-	// quickest is well within the 200 ms for which OpenTelemetry keeps a descriptor.
-	quickest = 50 * time.Millisecond
-	slowest  = 5 * time.Second
+	// pollInterval is how long OpenTelemetry keeps a descriptor.
+	pollInterval = 200 * time.Millisecond
+	quickest     = pollInterval / 4
+	slowest      = 5 * time.Second
 	// sampleBytes is how much is written between two samples. A collector that dies gets about that much again.
 	sampleBytes = 64 << 10
-	// sharedListing lets the looks of one tick share a listing of a collector's descriptors.
-	sharedListing = 20 * time.Millisecond
 	// settlingTime is how long a healthy reader takes to leave a rotated file.
 	settlingTime = 2 * time.Second
 )
@@ -44,14 +43,18 @@ func (r *Readers) nextLook(l *log, now time.Time) (time.Duration, bool) {
 		interval = slowest
 	}
 	switch {
-	case settling, feeding, l.unexplained(), state.Phase == tracker.Rotating && len(l.followers) > 0:
+	case feeding, l.unexplained(), l.needsSearch(), state.Phase == tracker.Rotating && len(l.followers) > 0:
 		return quickest, true
+	case settling:
+		return 2 * quickest, true
 	case len(l.followers) > 0 && interval < time.Second:
 		// The monitor checks a file seldom while it is far from its limit.
 		return interval, true
 	case l.owed > 0 || l.catchUp.isOpen() || len(l.missed) > 0 || l.hidden.isFading():
 		return time.Second, true
-	case slices.ContainsFunc(l.followers, func(f *follower) bool { return !f.behindSince.IsZero() || !f.reader.established }):
+	case slices.ContainsFunc(l.followers, func(f *follower) bool {
+		return !f.behindSince.IsZero() || !f.reader.established || len(f.compressedUnread) > 0
+	}):
 		return time.Second, true
 	case len(l.files) > 1 || len(l.files) == 1 && !l.files[0].isAtRest():
 		return time.Second, true

@@ -25,7 +25,7 @@ const (
 	routine depth = iota
 	// urgent is for a log that somebody unknown has opened. It takes the likely processes too, but sooner.
 	urgent
-	// immediate is urgent without the pause, since a rotation waits for it.
+	// immediate is urgent without the pause. A rotation waits for it, or a restarted collector gets twice what it reads meanwhile.
 	immediate
 	everything
 )
@@ -225,6 +225,9 @@ func (r *Readers) searchFor(l *log) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.sight.searchedAt.After(l.unwatchedUntil) {
+		l.unwatchedUntil = time.Time{}
+	}
 	if l.unexplained() && (r.sight.searchedAt.After(l.openedAt) || l.unexplainedLooks >= urgentLooks) {
 		l.openedAt, l.searchedAt = time.Time{}, time.Now()
 		l.unexplainedLooks++
@@ -240,14 +243,14 @@ func (r *Readers) planSearch(l *log) []depth {
 	r.noteOpens(l, now)
 	if l.unexplained() && len(l.followers) > 0 {
 		// It is most often a follower that has opened the next file.
-		if r.sample(l, sharedListing, now); l.isAttended() {
+		if r.sample(l, inPassing, now); l.isAttended() {
 			l.openedAt = time.Time{}
 		}
 	}
 	switch {
 	case l.unexplained() && l.unexplainedLooks == 0 && r.sight.searchedAt.After(l.openedAt):
 		return nil
-	case l.unexplained() && l.unexplainedLooks == 0 && l.container.State().Phase == tracker.Postponed:
+	case l.unexplained() && l.unexplainedLooks == 0 && (l.container.State().Phase == tracker.Postponed || l.awaitsReturn()):
 		return []depth{immediate}
 	case l.unexplained() && l.unexplainedLooks == 0:
 		return []depth{urgent}
@@ -256,6 +259,8 @@ func (r *Readers) planSearch(l *log) []depth {
 	case l.unexplained():
 		// Whoever it is holds no descriptor for long, cannot be seen, or is sweepd itself.
 		return []depth{everything, routine}
+	case l.needsSearch() && !r.sight.searchedAt.After(l.unwatchedUntil):
+		return []depth{urgent}
 	case l.owed > 0 && !l.catchUp.isOpen() && l.isAttended():
 		return []depth{urgent} // A collector that is not known yet would read the catch-up file too.
 	case len(l.followers) > 0 || l.hidden.isKnown():

@@ -34,8 +34,8 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 		}
 		for _, f := range l.followers {
 			p := file.progressOf(f)
-			if p.judge(now) {
-				f.skippedAt = now
+			if d := p.doubt; p.judge(now) {
+				f.skippedAt = d.process.foundAt
 			}
 			if file.closed && !p.done && p.doubt == nil && (l.isThroughWith(f, i, now) || isGone && !p.isOpen) {
 				p.finish(file.size)
@@ -152,15 +152,14 @@ func (r *Readers) missInFile(l *log, f *follower, lines catchup.Range, reason te
 // settleCompressed decides on the lines that a reader of compressed files has left. It finds
 // them by itself, unless it restarts at the end of each file.
 func (r *Readers) settleCompressed(l *log, f *follower, now time.Time) {
-	switch {
-	case now.Sub(f.skippedAt) < settlingTime:
-		for _, lines := range f.compressedUnread {
+	isJudged := f.process.isAlive() && now.Sub(f.process.foundAt) >= slowest
+	f.compressedUnread = slices.DeleteFunc(f.compressedUnread, func(lines catchup.Range) bool {
+		isSkipped := lines.File.Before(f.skippedAt)
+		if isSkipped {
 			r.miss(l, f, lines, telemetry.NoCatchUp, now)
 		}
-	case !f.process.isAlive() || now.Sub(f.process.foundAt) < slowest:
-		return
-	}
-	f.compressedUnread = nil
+		return isSkipped || isJudged
+	})
 }
 
 // takers returns the followers that would read a catch-up file.

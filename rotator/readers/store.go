@@ -60,7 +60,7 @@ func (l *log) needsSaving(now time.Time) bool {
 
 func (r *Readers) save(l *log, dir *logdir.Dir, now time.Time) {
 	l.unsaved = false
-	if !l.restored || r.node.Settings.Load().ObserveOnly {
+	if !l.hasReadNote || r.node.Settings.Load().ObserveOnly {
 		return
 	}
 	n := note{Version: noteVersion, At: now}
@@ -110,7 +110,9 @@ func (r *Readers) restore(l *log, dir *logdir.Dir) error {
 	c := l.container
 	attempt, isNumbered := logdir.Attempt(c.Live)
 	if dir == nil || !isNumbered || r.node.Settings.Load().ObserveOnly {
-		l.backlog = catchup.New(attempt)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		l.backlog, l.hasReadNote = catchup.New(attempt), true
 		return nil
 	}
 	backlog, err := catchup.Load(dir, attempt)
@@ -125,6 +127,7 @@ func (r *Readers) restore(l *log, dir *logdir.Dir) error {
 	defer r.mu.Unlock()
 	now := time.Now()
 	l.backlog, l.owed, l.catchUp = backlog, backlog.Bytes(), catchUpFile{identity: backlog.Identity(), movedAt: now}
+	l.hasReadNote = true
 	if content != nil {
 		l.savedAt, l.unsaved = now, true
 	}
@@ -263,7 +266,7 @@ func (r *Readers) handOver(l *log) {
 		return
 	}
 	now := time.Now()
-	r.sample(l, sharedListing, now)
+	r.sample(l, inPassing, now)
 	if l.catchUp.isOpen() {
 		read := l.backlog.Written()
 		for _, f := range r.takers(l) {

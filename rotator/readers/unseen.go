@@ -1,6 +1,10 @@
 package readers
 
-import "github.com/sweepd/sweepd/rotator/catchup"
+import (
+	"time"
+
+	"github.com/sweepd/sweepd/rotator/catchup"
+)
 
 // unseenEnd says what to believe of a follower that has closed a rotated file at an offset that no agent saw.
 type unseenEnd int
@@ -43,7 +47,7 @@ func (l *log) beliefBetweenSamples(file *file) unseenEnd {
 }
 
 // takeLastOffset reads the held copies and releases them. It reports whether they can have followed the reader to this point.
-func (p *progress) takeLastOffset(f *follower, seen []sighting) (offset int64, isCurrent bool) {
+func (p *progress) takeLastOffset(f *follower, seen []sighting, now time.Time) (offset int64, isCurrent bool) {
 	defer p.releaseCopies()
 	var newest int64
 	for _, s := range seen {
@@ -55,5 +59,8 @@ func (p *progress) takeLastOffset(f *follower, seen []sighting) (offset int64, i
 	}
 	isHeld := len(p.copies) > 0
 	f.reader.reopens = f.reader.reopens || isHeld && offset < newest
-	return offset, isHeld && (offset > p.offset || !f.reader.reopens)
+	// After a longer pause, another descriptor may have come and gone.
+	isNewest := offset > p.offset && now.Sub(p.sampledAt) < pollInterval
+	p.sampledAt = now
+	return offset, isHeld && (isNewest || !f.reader.reopens)
 }

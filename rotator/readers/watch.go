@@ -113,6 +113,9 @@ func (r *Readers) noteLive(l *log, live logdir.File, now time.Time) {
 		// No watch was set while the file was empty.
 		l.hasWritten, l.openedAt = true, now
 	}
+	if isNew := live.Inode != l.live.Inode || l.live.Size == 0; isNew && live.Size > 0 && len(l.followers) == 0 {
+		l.unwatchedUntil = now
+	}
 	l.hidden.noteGrowth(live.GrowthSince(l.live) > 0, now)
 	l.live = live
 	r.noteOpens(l, now)
