@@ -49,11 +49,14 @@ func benchReaders(t program.T) {
 		}
 	}
 
-	runTrials(t, "kubelet", alone, "")
+	// With its one worker, the kubelet's checks come seconds late while it compresses the other cells' files.
+	cluster.ConfigureKubelet(t, "containerLogMaxWorkers: 16")
+	checks := watchKubeletChecks(t)
+	runTrials(t, "kubelet", alone, checks, "")
 	var kubeletCounted float64
 	if len(beside) > 0 {
 		agent := startReadersAgent(t)
-		runTrials(t, "sweepd", beside, agent.URL())
+		runTrials(t, "sweepd", beside, checks, agent.URL())
 		kubeletCounted = agent.Metric(missedMetric, `reader="kubelet"`)
 		agent.Stop(syscall.SIGTERM)
 	}
@@ -85,7 +88,7 @@ func startReadersAgent(t program.T) *program.Process {
 func verbose() bool { return os.Getenv("BENCH_VERBOSE") != "" }
 
 // runTrials runs as many side by side as three quarters of the cores carry.
-func runTrials(t program.T, rotator string, trials []*trial, agentURL string) {
+func runTrials(t program.T, rotator string, trials []*trial, checks *kubeletChecks, agentURL string) {
 	if len(trials) == 0 {
 		return
 	}
@@ -110,7 +113,7 @@ func runTrials(t program.T, rotator string, trials []*trial, agentURL string) {
 			release := sync.OnceFunc(func() { millicores.Release(share) })
 			defer release()
 			// A T of its own ends the trial's pod and processes with it.
-			if !program.Standalone(func(t program.T) { one.run(t, loads[i], agentURL, release) }) {
+			if !program.Standalone(func(t program.T) { one.run(t, loads[i], checks, agentURL, release) }) {
 				failed.Store(true)
 			}
 		})

@@ -142,10 +142,12 @@ func millicoresPerMiB(kind readers.Kind) float64 {
 	switch kind {
 	case "":
 		return 0
-	case readers.OpenTelemetry, readers.OpenTelemetryRotated, readers.OpenTelemetryGzip, readers.FluentBit, readers.Kubectl:
+	case readers.OpenTelemetry, readers.OpenTelemetryRotated, readers.OpenTelemetryGzip, readers.FluentBit:
 		return 35
+	case readers.Kubectl:
+		return 80
 	case readers.Rsyslog:
 		return 20
 	}
-	return 4
+	return 15
 }

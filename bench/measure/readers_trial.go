@@ -31,6 +31,8 @@ type trial struct {
 	peer *trial
 
 	started time.Time
+	// phase is how long after a check by the kubelet it started.
+	phase   time.Duration
 	printed int
 	// achievedRate is below the cell's if the container was short of CPU.
 	achievedRate float64
@@ -53,7 +55,7 @@ func (tr *trial) load(name string) cluster.Load {
 }
 
 // run calls release once the trial has little use for the CPU. Under the kubelet alone, agentURL is empty.
-func (tr *trial) run(t program.T, load cluster.Load, agentURL string, release func()) {
+func (tr *trial) run(t program.T, load cluster.Load, checks *kubeletChecks, agentURL string, release func()) {
 	t.Cleanup(func() { cluster.Kubectl(t, "delete", "pod", load.Name, "--wait=false") })
 	sampler := lines.Sample(t, load.Dir(t))
 	var all []*readers.Reader
@@ -67,9 +69,9 @@ func (tr *trial) run(t program.T, load cluster.Load, agentURL string, release fu
 
 	if tr.peer != nil && tr.needsPeer() {
 		// What a reader misses depends on when the kubelet looks, so both runs start at the same point of its period.
-		time.Sleep(kubeletPeriod - time.Since(tr.peer.started)%kubeletPeriod)
+		checks.await(tr.peer.phase)
 	}
-	tr.started = time.Now()
+	tr.started, tr.phase = time.Now(), checks.phase()
 	cluster.Release(t, load)
 	tr.note(t, load, "starts to write, read by "+all[0].Name)
 	time.Sleep(tr.leadIn())
