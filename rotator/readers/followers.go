@@ -112,6 +112,7 @@ func (r *Readers) dismissFollowers(l *log, now time.Time) {
 		case !r.hasFinished(l, f, now):
 			continue
 		}
+		r.node.Report.Log.Debug("a reader has left", l.container.Attr(), "reader", f.reader.name)
 		for _, file := range l.files {
 			file.progressOf(f).releaseCopies()
 			delete(file.progress, f)
@@ -140,7 +141,11 @@ func (r *Readers) hasFinished(l *log, f *follower, now time.Time) bool {
 	// Between a rotated file and the next one, it has none open for a moment.
 	live := l.liveFile()
 	hasClosedLive := live != nil && !live.progressOf(f).openedAt.IsZero()
-	return hasClosedLive || !f.reader.isRunning() || now.Sub(f.openAt) > settlingTime
+	patience := settlingTime
+	if f.process.isAlive() && len(f.process.logs[l.container.Dir]) > 0 {
+		patience = kubeletTurn // It is at the end of the old file, and may be waiting for its client to take those lines.
+	}
+	return hasClosedLive || !f.reader.isRunning() || now.Sub(f.openAt) > patience
 }
 
 // missAll counts all that a follower lacks as missed.

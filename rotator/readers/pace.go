@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// kubeletPatience is how long the kubelet may take to rotate a file that has reached its limit.
-	kubeletPatience = tracker.KubeletInterval + 2*time.Second
+	// kubeletTurn is how long the kubelet takes to rotate a file that has reached its limit.
+	kubeletTurn = tracker.KubeletInterval + 2*time.Second
+	// kubeletPatience allows it a second turn, since its one worker may be compressing other containers' files.
+	kubeletPatience = kubeletTurn + tracker.KubeletInterval
 	// justRead is how far behind a reader may be at a rotation. One that polls then has most of an interval before its next read.
 	justRead = 50 * time.Millisecond
 	// A viewer that was viewerLag behind has its output buffers full for drainTime more. If its client stalled then, it would never open the next file.
@@ -50,7 +52,7 @@ func (r *Readers) Postpones(c *tracker.Container, now time.Time) bool {
 		l.kubeletDueAt = now
 	}
 	if state.Live.Size > state.Limits.MaxSize {
-		l.leftToKubeletUntil = now.Add(kubeletPatience)
+		l.leftToKubeletUntil = now.Add(kubeletTurn)
 		r.publish(l, now)
 		r.announceLag(l, now)
 		r.schedule(l, nextTick(now, time.Second))

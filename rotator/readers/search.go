@@ -23,6 +23,8 @@ type depth int
 const (
 	// routine is for a log that is read already: a second reader may have come. It takes the likely processes.
 	routine depth = iota
+	// expectant is for a log whose collector may come back while another's opens hide that.
+	expectant
 	// urgent is for a log that somebody unknown has opened. It takes the likely processes too, but sooner.
 	urgent
 	// immediate is urgent without the pause. A rotation waits for it, or a restarted collector gets twice what it reads meanwhile.
@@ -32,7 +34,7 @@ const (
 
 const (
 	// Searches of each depth take at most one part in this many of a core, within the bounds below.
-	routineShare, urgentShare, everythingShare = 2000, 20, 50
+	routineShare, expectantShare, urgentShare, everythingShare = 2000, 200, 20, 50
 
 	leastPause, longestUrgentPause = 20 * time.Millisecond, 500 * time.Millisecond
 	longestRoutinePause            = 10 * time.Second
@@ -130,6 +132,7 @@ func (f *finder) pause(d depth, took time.Duration) {
 		return
 	}
 	f.next[urgent] = now.Add(min(max(took*urgentShare, leastPause), longestUrgentPause))
+	f.next[expectant] = now.Add(min(max(took*expectantShare, pollInterval), longestRoutinePause))
 	f.next[routine] = now.Add(min(max(took*routineShare, time.Second), longestRoutinePause))
 }
 
@@ -247,6 +250,10 @@ func (r *Readers) planSearch(l *log) []depth {
 			l.openedAt = time.Time{}
 		}
 	}
+	usual := routine
+	if l.awaitsReturn() && slices.ContainsFunc(l.followers, func(f *follower) bool { return f.attached }) {
+		usual = expectant
+	}
 	switch {
 	case l.unexplained() && l.unexplainedLooks == 0 && r.sight.searchedAt.After(l.openedAt):
 		return nil
@@ -258,13 +265,13 @@ func (r *Readers) planSearch(l *log) []depth {
 		return []depth{everything, urgent}
 	case l.unexplained():
 		// Whoever it is holds no descriptor for long, cannot be seen, or is sweepd itself.
-		return []depth{everything, routine}
+		return []depth{everything, usual}
 	case l.needsSearch() && !r.sight.searchedAt.After(l.unwatchedUntil):
 		return []depth{urgent}
 	case l.owed > 0 && !l.catchUp.isOpen() && l.isAttended():
 		return []depth{urgent} // A collector that is not known yet would read the catch-up file too.
 	case len(l.followers) > 0 || l.hidden.isKnown():
-		return []depth{routine}
+		return []depth{usual}
 	}
 	return nil
 }
