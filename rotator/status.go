@@ -72,8 +72,9 @@ func (r *Rotator) Status() Status {
 			status.RotationFailure = fmt.Errorf("%s: %w", c.Owner, err)
 		}
 	}
-	lags := r.lags()
-	for labels, summary := range r.summaries() {
+	lags, summaries := r.lags(), r.summaries()
+	status.Containers = slices.Grow(status.Containers, len(summaries))
+	for labels, summary := range summaries {
 		summary.Lags = lags[labels]
 		status.Containers = append(status.Containers, summary.ContainerStatus)
 		status.WouldDropBytes += summary.WouldDropBytes
@@ -114,8 +115,9 @@ func labelsOf(c *tracker.Container) seriesLabels {
 
 // summaries merges pods of the same name too, since their metrics have the same labels.
 func (r *Rotator) summaries() map[seriesLabels]summary {
-	summaries, now := map[seriesLabels]summary{}, time.Now()
-	for _, c := range r.node.Index.All() {
+	containers, now := r.node.Index.All(), time.Now()
+	summaries := make(map[seriesLabels]summary, len(containers))
+	for _, c := range containers {
 		labels, state := labelsOf(c), c.State()
 		s, known := summaries[labels]
 		s.Bytes += state.History.Bytes + state.Live.Size

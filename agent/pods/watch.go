@@ -102,7 +102,7 @@ func (w *Watch) Lookup(ctx context.Context, pod cri.Pod) (node.Pods, error) {
 
 // Statuses returns the pods as the collector knows them.
 func Statuses(pods []*nodeapi.Pod) node.Pods {
-	statuses := node.Pods{}
+	statuses := make(node.Pods, len(pods))
 	for _, pod := range pods {
 		status := node.PodStatus{APIUID: pod.Metadata.UID, ContainerIDs: pod.ContainerIDs()}
 		// Always under its own UID, since anyone can write a mirror's annotations.

@@ -155,7 +155,7 @@ func (r *Reporter) update(ctx context.Context, now time.Time) (err error) {
 	return r.options.API.SaveReport(ctx, r.saved)
 }
 
-// judge takes the disk from a recent pass where it can, but not for the write that is due in any case.
+// judge takes the verdicts of a recent pass where it can, but not for the write that is due in any case.
 func (r *Reporter) judge(ctx context.Context, pass node.Result, now time.Time) (node.Verdicts, error) {
 	if now.Sub(pass.UnchangedAt) <= 3*r.options.Interval && now.Before(r.refreshAt) {
 		return r.options.Collector.JudgeSince(ctx, pass.Unchanged)

@@ -59,7 +59,7 @@ type Result struct {
 	// Failure is set once passes have failed for a while.
 	Failure error
 	// Unchanged is what the pass saw at UnchangedAt, if it found nothing to remove.
-	Unchanged   State
+	Unchanged   Verdicts
 	UnchangedAt time.Time
 }
 
@@ -105,7 +105,7 @@ func (c *Collector) Pass(ctx context.Context) {
 	result := Result{Failed: map[Key]bool{}, InUse: map[Key]bool{}}
 	candidates := map[Key]bool{}
 	pods := &podReader{}
-	if judged.podsKnown {
+	if judged.pods != nil {
 		pods.read = c.options.Pods.Lookup
 	}
 	for _, item := range judged.Items {
@@ -126,7 +126,7 @@ func (c *Collector) Pass(ctx context.Context) {
 
 	c.candidates = candidates
 	if err == nil && len(candidates) == 0 {
-		result.Unchanged, result.UnchangedAt = judged.State, time.Now()
+		result.Unchanged, result.UnchangedAt = judged, time.Now()
 	}
 	result.Failure = c.countPass(err)
 	c.announce()

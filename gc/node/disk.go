@@ -22,14 +22,14 @@ func (s *Surveyor) readDisk() (state State, err error) {
 	}
 	s.listings.survey(func() {
 		for _, pod := range pods {
-			state.Logs = append(state.Logs, s.readLogs(pod, s.listings.runs)...)
+			state.Logs = append(state.Logs, s.readLogs(pod, &s.listings)...)
 		}
 	})
 	return state, nil
 }
 
 // readLogs returns the pod's directory, if it has one.
-func (s *Surveyor) readLogs(pod cri.Pod, runsOf func(logdir.Root, logdir.Container) ([]RunLogs, error)) []PodLogs {
+func (s *Surveyor) readLogs(pod cri.Pod, remembered *listings) []PodLogs {
 	dir := logdir.PodDir(pod)
 	info, err := os.Lstat(filepath.Join(s.logs.Path, dir))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
@@ -37,10 +37,10 @@ func (s *Surveyor) readLogs(pod cri.Pod, runsOf func(logdir.Root, logdir.Contain
 	} else if err != nil {
 		return []PodLogs{{Pod: pod, Unreadable: true}}
 	}
-	names, err := s.logs.Subdirectories(dir)
+	names, err := remembered.containers(s.logs, pod, info.ModTime())
 	logs := PodLogs{Pod: pod, Modified: info.ModTime(), Unreadable: err != nil}
 	for _, name := range names {
-		runs, err := runsOf(s.logs, logdir.Container{Pod: pod, Name: name})
+		runs, err := remembered.runs(s.logs, logdir.Container{Pod: pod, Name: name})
 		logs.Unreadable = logs.Unreadable || err != nil
 		logs.Runs = append(logs.Runs, runs...)
 	}

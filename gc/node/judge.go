@@ -48,7 +48,7 @@ type podJudge struct {
 // Judge gives a verdict on each thing that is not in plain use, pod by pod, in
 // the order of removal. known is nil unless the API server has answered.
 func (policy Policy) Judge(state State, known Pods, now time.Time) []Item {
-	pods := map[cri.Pod]*podJudge{}
+	pods := make(map[cri.Pod]*podJudge, len(state.Sandboxes))
 	of := func(pod cri.Pod) *podJudge {
 		if pod.Namespace == "" || pod.Name == "" || pod.UID == "" {
 			pod = cri.Pod{}
@@ -58,7 +58,7 @@ func (policy Policy) Judge(state State, known Pods, now time.Time) []Item {
 		}
 		return pods[pod]
 	}
-	bySandbox := map[string]*podJudge{}
+	bySandbox := make(map[string]*podJudge, len(state.Sandboxes))
 	for _, sandbox := range state.Sandboxes {
 		p := of(sandbox.Pod)
 		p.sandboxes = append(p.sandboxes, sandbox)
@@ -79,7 +79,7 @@ func (policy Policy) Judge(state State, known Pods, now time.Time) []Item {
 		p.links = append(p.links, link)
 	}
 
-	var items []Item
+	items := make([]Item, 0, len(pods))
 	for _, pod := range slices.SortedFunc(maps.Keys(pods), comparePods) {
 		items = append(items, pods[pod].judge()...)
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sweepd/sweepd/cri"
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
@@ -14,7 +15,14 @@ const settledAfter = 2 * time.Second
 type listings struct {
 	mu sync.Mutex
 	// known has those of the last survey, and next those of the one under way.
-	known, next map[logdir.Container]listing
+	known, next         map[logdir.Container]listing
+	knownPods, nextPods map[cri.Pod]podListing
+}
+
+// podListing has the names of a pod's containers.
+type podListing struct {
+	modified time.Time
+	names    []string
 }
 
 // listing is a container's directory, but for its live files, which change without a trace in it.
@@ -23,13 +31,26 @@ type listing struct {
 	rotated  []RunLogs
 }
 
-// survey runs read, which may call runs, and then forgets the directories that it did not ask for.
+// survey runs read, which may call containers and runs, and then forgets the directories that it did not ask for.
 func (l *listings) survey(read func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.next = make(map[logdir.Container]listing, len(l.known))
+	l.nextPods = make(map[cri.Pod]podListing, len(l.knownPods))
 	read()
 	l.known, l.next = l.next, nil
+	l.knownPods, l.nextPods = l.nextPods, nil
+}
+
+func (l *listings) containers(logs logdir.Root, pod cri.Pod, modified time.Time) (names []string, err error) {
+	found := l.knownPods[pod]
+	if names = found.names; !found.modified.Equal(modified) {
+		names, err = logs.Subdirectories(logdir.PodDir(pod))
+	}
+	if err == nil && time.Since(modified) >= settledAfter {
+		l.nextPods[pod] = podListing{modified: modified, names: names}
+	}
+	return names, err
 }
 
 func (l *listings) runs(logs logdir.Root, container logdir.Container) ([]RunLogs, error) {

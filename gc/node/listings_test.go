@@ -3,6 +3,7 @@ package node
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -36,6 +37,21 @@ func TestARememberedListingFollowsTheLiveFileAndTheDirectory(t *testing.T) {
 		remembered.survey(func() {
 			if runs, err := remembered.runs(logs, container); err != nil || len(runs) != 1 || runs[0].Bytes != step.want {
 				t.Errorf("after %+v: got %+v, %v", step, runs, err)
+			}
+		})
+	}
+}
+
+func TestARememberedListingFollowsAPodsContainers(t *testing.T) {
+	logs, pod := logdir.Root{Path: t.TempDir()}, cri.Pod{Namespace: "ns", Name: "web", UID: "uid"}
+	var remembered listings
+	longAgo, now := time.Now().Add(-time.Hour), time.Now()
+	// The last two changes have one time, as within a tick of the clock.
+	for i, modified := range []time.Time{longAgo, longAgo.Add(time.Second), now, now} {
+		program.Must(t, os.MkdirAll(filepath.Join(logs.Path, logdir.PodDir(pod), strconv.Itoa(i)), 0o755))
+		remembered.survey(func() {
+			if names, err := remembered.containers(logs, pod, modified); err != nil || len(names) != i+1 {
+				t.Errorf("with %d containers: got %v, %v", i+1, names, err)
 			}
 		})
 	}

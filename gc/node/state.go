@@ -2,6 +2,7 @@ package node
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/cri"
@@ -16,18 +17,25 @@ type State struct {
 	Links      []Link
 }
 
-// sameRuntime reports whether both have the same containers and sandboxes, and the same of them have ended.
-func (s State) sameRuntime(other State) bool { return maps.Equal(s.endedByID(), other.endedByID()) }
-
-func (s State) endedByID() map[string]bool {
-	ended := map[string]bool{}
+// hasContainers reports whether it has just those, and in those states.
+func (s State) hasContainers(listed []cri.Container) bool {
+	states := make(map[string]cri.State, len(s.Containers))
 	for _, c := range s.Containers {
-		ended[c.ID] = c.State == cri.Exited
+		states[c.ID] = c.State
 	}
-	for _, sandbox := range s.Sandboxes {
-		ended[sandbox.ID] = !sandbox.Ready
+	return len(listed) == len(states) && !slices.ContainsFunc(listed, func(c cri.Container) bool { return states[c.ID] != c.State })
+}
+
+// sandboxesFollowContainers reports whether a container must change before any sandbox is stopped or removed.
+func (s State) sandboxesFollowContainers() bool {
+	runsOne := make(map[string]bool, len(s.Sandboxes))
+	for _, c := range s.Containers {
+		runsOne[c.SandboxID] = runsOne[c.SandboxID] || c.State != cri.Exited
 	}
-	return ended
+	return !slices.ContainsFunc(s.Sandboxes, func(sandbox cri.Sandbox) bool {
+		runs, hasOne := runsOne[sandbox.ID]
+		return !hasOne || runs != sandbox.Ready
+	})
 }
 
 // Container is a container of the runtime.
@@ -78,6 +86,11 @@ func latest(a, b time.Time) time.Time {
 
 // Pods are the API server's pods on the node, keyed by the UID of cri.Pod. A nil Pods means that nothing is known.
 type Pods map[string]PodStatus
+
+func (p Pods) equal(other Pods) bool {
+	same := func(a, b PodStatus) bool { return a.APIUID == b.APIUID && slices.Equal(a.ContainerIDs, b.ContainerIDs) }
+	return (p == nil) == (other == nil) && maps.EqualFunc(p, other, same)
+}
 
 // PodStatus is what the API server says of a pod.
 type PodStatus struct {

@@ -46,10 +46,10 @@ func (s *Surveyor) All(ctx context.Context) (State, error) {
 
 // pod reads one pod's logs, the link at that path if it is not empty, and what the runtime has that passes the filter.
 func (s *Surveyor) pod(ctx context.Context, pod cri.Pod, link string, filter cri.Filter) (State, error) {
-	afresh := func(logs logdir.Root, container logdir.Container) ([]RunLogs, error) {
-		return listRuns(logs, container, true)
-	}
-	return s.withRuntime(ctx, State{Links: s.readLink(link), Logs: s.readLogs(pod, afresh)}, filter)
+	state := State{Links: s.readLink(link)}
+	var afresh listings
+	afresh.survey(func() { state.Logs = s.readLogs(pod, &afresh) })
+	return s.withRuntime(ctx, state, filter)
 }
 
 // withRuntime returns state with a new reading of the runtime.

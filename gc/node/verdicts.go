@@ -10,9 +10,9 @@ import (
 
 // Verdicts are those on a whole node.
 type Verdicts struct {
-	State     State
-	Items     []Item
-	podsKnown bool
+	State State
+	Items []Item
+	pods  Pods
 }
 
 // Judge surveys the whole node.
@@ -21,23 +21,23 @@ func (c *Collector) Judge(ctx context.Context) (Verdicts, error) {
 	if err != nil {
 		return Verdicts{}, err
 	}
-	return c.judge(state), nil
+	// The pods are read last, so that they are no older than what they explain.
+	pods := c.options.Pods.Pods()
+	return Verdicts{State: state, Items: c.options.Policy.Judge(state, pods, time.Now()), pods: pods}, nil
 }
 
-// JudgeSince is Judge, but keeps an earlier reading of the disk if the runtime holds what
-// it held then. Reading every log directory is most of what an idle agent does.
-func (c *Collector) JudgeSince(ctx context.Context, earlier State) (Verdicts, error) {
-	state, err := c.options.Surveyor.withRuntime(ctx, earlier, cri.Filter{})
-	if err != nil || !state.sameRuntime(earlier) {
+// JudgeSince is Judge, but keeps earlier verdicts that only a change among the containers or pods could overturn.
+// A survey is most of what an idle agent does.
+func (c *Collector) JudgeSince(ctx context.Context, earlier Verdicts) (Verdicts, error) {
+	hasLeftovers := slices.ContainsFunc(earlier.Items, func(item Item) bool { return item.Stale })
+	if hasLeftovers || !earlier.State.sandboxesFollowContainers() {
 		return c.Judge(ctx)
 	}
-	return c.judge(state), nil
-}
-
-// judge reads the pods last, so that they are no older than what they explain.
-func (c *Collector) judge(state State) Verdicts {
-	known := c.options.Pods.Pods()
-	return Verdicts{State: state, Items: c.options.Policy.Judge(state, known, time.Now()), podsKnown: known != nil}
+	listed, err := c.runtime.Containers(ctx, cri.Filter{})
+	if err != nil || !earlier.State.hasContainers(listed) || !c.options.Pods.Pods().equal(earlier.pods) {
+		return c.Judge(ctx)
+	}
+	return earlier, nil
 }
 
 // goesNow judges one item again, from new readings of what bears on it.
