@@ -48,6 +48,8 @@ type cursor struct {
 	known map[string]bool
 	// skipped names the run's files that are in a format which cannot be read.
 	skipped []string
+	// held are the files of an archived run that are kept open.
+	held []*os.File
 }
 
 func openCursor(run Run) (*cursor, error) {
@@ -82,10 +84,29 @@ func openCursor(run Run) (*cursor, error) {
 func (c *cursor) close() {
 	c.closeLive()
 	c.noteDone(Content{})
+	for _, file := range c.held {
+		_ = file.Close() // It was only read.
+	}
 	c.dir.Close()
 	if c.links != nil {
 		c.links.Close()
 	}
+}
+
+// holdArchived opens up to most of an archived run's files, and returns how many. They all go at once when
+// the run expires, and a search as far back as archive.ttl would often meet that.
+func (c *cursor) holdArchived(most int) int {
+	if !c.run.Archived {
+		return 0
+	}
+	for i, segment := range c.Segments[:min(len(c.Segments), most)] {
+		p := segment.(part)
+		if file, _, err := p.open(); err == nil { // Its turn reports the error.
+			p.held, c.held = file, append(c.held, file)
+			c.Segments[i] = p
+		}
+	}
+	return len(c.held)
 }
 
 // noteDone takes over a file that has been read.

@@ -63,3 +63,20 @@ func TestARunThatTheKubeletRemovesDuringTheReadGoesOnInTheArchive(t *testing.T) 
 		})
 	}
 }
+
+func TestAnArchivedRunThatExpiresDuringTheReadIsWhole(t *testing.T) {
+	const ended = "archive/v1/ns_web_u1/app/0-ended-20260102T030405.000Z/"
+	f := newFixture(t)
+	f.write(ended+"0.log.20260102-030460.gz", "a", ended+"0.log.20260102-030461.gz", "b", ended+"0.log.20260102-030462", "c")
+	runs, err := f.Runs(app)
+	program.Must(t, err)
+
+	var got strings.Builder
+	out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
+		got.Write(text)
+		return os.RemoveAll(f.path(ended))
+	})}
+	if err := Read(t.Context(), out, runs, allLines); err != nil || f.warned.String() != "" || got.String() != "a\nb\nc\n" {
+		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
@@ -18,6 +20,8 @@ type part struct {
 	logdir.Segment
 	dir      *logdir.Dir
 	from, to int64
+	// held is nil unless its cursor keeps the file open.
+	held *os.File
 }
 
 func partsOf(dir *logdir.Dir, files []logdir.Segment) []part {
@@ -51,7 +55,7 @@ func (p part) Open() (Content, error) {
 
 // open returns the file, and the part as it is in that file.
 func (p part) open() (*os.File, part, error) {
-	file, err := p.dir.OpenLog(p.Best().Name)
+	file, err := p.openFile()
 	if err != nil {
 		return nil, p, err
 	}
@@ -67,6 +71,17 @@ func (p part) open() (*os.File, part, error) {
 		p.to = memberEnd(file, 0, now.Size) // It was compressed since, and later files may have been appended.
 	}
 	return file, p, nil
+}
+
+func (p part) openFile() (*os.File, error) {
+	if p.held == nil {
+		return p.dir.OpenLog(p.Best().Name)
+	}
+	fd, err := unix.FcntlInt(p.held.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: p.held.Name(), Err: err}
+	}
+	return os.NewFile(uintptr(fd), p.held.Name()), nil
 }
 
 func memberEnd(file *os.File, offset, size int64) int64 {

@@ -16,6 +16,9 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
+// maxHeldFiles bounds the descriptors with which one read keeps archived files from expiring under it.
+const maxHeldFiles = 32
+
 // errPastUntil means that the rest is too new to be wanted.
 var errPastUntil = errors.New("past the end of the window")
 
@@ -104,8 +107,12 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	})
 
 	r.expectLead(stretches)
+	mayHold := maxHeldFiles
 	for _, s := range stretches {
 		r.skipBeforeWindow(s)
+		if s.cursor != nil {
+			mayHold -= s.cursor.holdArchived(mayHold)
+		}
 	}
 	if r.Tail > 0 && r.HasPatterns() || r.Tail >= 0 && !r.Until.IsZero() {
 		r.countWanted(ctx, stretches)
