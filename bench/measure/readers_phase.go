@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/sweepd/sweepd/internal/pause"
 	"github.com/sweepd/sweepd/test/cluster"
 	"github.com/sweepd/sweepd/test/program"
 )
@@ -29,19 +30,14 @@ func watchKubeletChecks(t program.T) *kubeletChecks {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	t.Cleanup(func() { cancel(); watching.Wait() })
-	isRotated := func(context.Context) (bool, error) {
-		_, err := os.Readlink(live)
-		return err != nil, nil
-	}
 	watching.Go(func() {
 		wait.Until(func() {
 			rotated, _ := filepath.Glob(live + ".*")
 			for _, path := range rotated {
 				_ = os.Remove(path) // Or else the kubelet compresses it first.
 			}
-			isLinked := os.Symlink(large, live+".link") == nil && os.Rename(live+".link", live) == nil
-			if isLinked && wait.PollUntilContextCancel(ctx, 20*time.Millisecond, false, isRotated) == nil {
-				k.last.Store(new(time.Now()))
+			if os.Symlink(large, live+".link") == nil && os.Rename(live+".link", live) == nil {
+				k.noteRotation(ctx, live)
 			}
 		}, time.Second, ctx.Done())
 	})
@@ -51,6 +47,15 @@ func watchKubeletChecks(t program.T) *kubeletChecks {
 		}
 	}
 	return k
+}
+
+func (k *kubeletChecks) noteRotation(ctx context.Context, link string) {
+	for pause.For(ctx, 20*time.Millisecond) {
+		if _, err := os.Readlink(link); err != nil {
+			k.last.Store(new(time.Now()))
+			return
+		}
+	}
 }
 
 // phase returns how long ago the last check was.
