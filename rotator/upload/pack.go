@@ -89,9 +89,10 @@ func (l *loop) hasChanged(r *run) bool {
 // noteIfGone looks seldom, since the archive can have thousands of runs.
 func (l *loop) noteIfGone(r *run) {
 	now := time.Now()
-	if !r.packed.Ended || !r.goneAt.IsZero() || now.Sub(r.listedAt) < listingInterval {
+	if !r.packed.Ended || !r.goneAt.IsZero() || now.Sub(r.listedAt) < r.listingPause {
 		return
 	}
+	r.listingPause = min(max(r.listingPause*3/2, firstListing), lastListing)
 	if r.listedAt = now; !l.hasFiles(r) {
 		r.goneAt = now
 	}

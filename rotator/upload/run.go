@@ -15,8 +15,9 @@ import (
 
 const (
 	// lingerTime is how long a run without files is remembered, for the last changes to its pod's record.
-	lingerTime      = time.Minute
-	listingInterval = 10 * time.Minute
+	lingerTime = time.Minute
+	// These bound the pause between two looks for an ended run's files.
+	firstListing, lastListing = 20 * time.Second, 10 * time.Minute
 )
 
 // runKey names a run, or a hold's copy of one.
@@ -83,6 +84,7 @@ type run struct {
 	retryAt    time.Time
 	// listedAt is when an ended run's files were last looked for, and goneAt when it was found to have none.
 	listedAt, goneAt time.Time
+	listingPause     time.Duration
 	missed           missedLines
 }
 
@@ -216,6 +218,10 @@ func (l *loop) commit(r *run) {
 	}
 	r.inSealed = nil
 	hasContainer := r.container != nil && r.container.State().Phase != tracker.Gone
+	if !hasContainer && r.container != nil && r.isPacked && r.sent.Ended {
+		// The run is remembered for as long as the archive has it, and its container is most of that memory.
+		r.archived.MaxAge, r.container = l.ownMaxAge(r), nil
+	}
 	isLeft := r.goneAt.IsZero() || time.Since(r.goneAt) < lingerTime || r.packed != r.sent || r.missed.reason != ""
 	if !hasContainer && (!isLeft || !l.settings.Uploads(r.Container.Pod.Namespace)) {
 		r.pinLive(nil)
