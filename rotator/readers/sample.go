@@ -20,9 +20,7 @@ const (
 
 // sample reads the offsets of all known readers in a log.
 func (r *Readers) sample(l *log, when occasion, now time.Time) {
-	if live, _ := r.node.Logs.Peek(l.container.File); live != l.live { // An absent file is zero.
-		r.noteLive(l, live, now)
-	}
+	r.renewLive(l, now)
 	r.checkProcesses(now)
 	isOpen := r.renewListings(l, when, now)
 	if !isOpen && len(l.followers) == 0 {

@@ -243,6 +243,9 @@ func (r *Readers) planSearch(l *log) []depth {
 	defer r.mu.Unlock()
 	now := time.Now()
 	r.watches.drain(now, watchInterval)
+	if l.watch.fired() {
+		r.renewLive(l, now) // What the watch has seen may be the agent's own work on a file that was just rotated.
+	}
 	r.noteOpens(l, now)
 	if l.unexplained() && len(l.followers) > 0 {
 		// It is most often a follower that has opened the next file.

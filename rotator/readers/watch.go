@@ -100,6 +100,12 @@ func (ws *watches) close() {
 	}
 }
 
+func (r *Readers) renewLive(l *log, now time.Time) {
+	if live, _ := r.node.Logs.Peek(l.container.File); live != l.live { // An absent file is zero.
+		r.noteLive(l, live, now)
+	}
+}
+
 // noteLive takes in how the live file looks now.
 func (r *Readers) noteLive(l *log, live logdir.File, now time.Time) {
 	if live.Inode != l.live.Inode {
@@ -113,7 +119,7 @@ func (r *Readers) noteLive(l *log, live logdir.File, now time.Time) {
 		// No watch was set while the file was empty.
 		l.hasWritten, l.openedAt = true, now
 	}
-	if isNew := live.Inode != l.live.Inode || l.live.Size == 0; isNew && live.Size > 0 && len(l.followers) == 0 {
+	if isNew := live.Inode != l.live.Inode || l.live.Size == 0; isNew && live.Size > 0 && len(l.followers) == 0 && !r.isBlind() {
 		l.unwatchedUntil = now
 	}
 	l.hidden.noteGrowth(live.GrowthSince(l.live) > 0, now)
