@@ -25,8 +25,10 @@ const (
 type polling struct {
 	// A check is due by latest. Making it from earliest on lets many share one wake-up.
 	earliest, latest time.Time
-	unchanged        int
-	respite          respite
+	// since is when it was put on the timer.
+	since     time.Time
+	unchanged int
+	respite   respite
 	// countedTo is how much of a wait for a reader the metric has.
 	countedTo time.Time
 	// pruneAt is when the last request for room is carried out.
@@ -93,7 +95,9 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	if p.unchanged > quietChecks {
 		return max(wait, silentPause), !watched && state.MayRun() && !irregular
 	}
-	if p.unchanged == 0 && trigger == telemetry.TriggerNone && state.InspectAt.IsZero() {
+	// One that has just begun to write has no rate yet, and another's removal could hide its flood.
+	isSteady := now.Sub(p.since) > longestPause
+	if isSteady && p.unchanged == 0 && trigger == telemetry.TriggerNone && state.InspectAt.IsZero() {
 		pace.rate = state.Live.HighRate(now)
 		p.respite = k.churn.respiteFor(pace, file.Size, now)
 	}

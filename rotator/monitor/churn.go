@@ -18,20 +18,23 @@ type churn struct {
 	path  string
 	free  int64
 	total int64
+	// freed is how much the agent had removed by the last sample.
+	freed int64
 	// usable is false where free space does not follow writes at once, as on Btrfs, ZFS and NFS.
 	usable bool
 	// preallocates is true for XFS, where a file can double in blocks that it was given beforehand.
 	preallocates bool
 }
 
-func (c *churn) sample() {
+// sample counts what the agent has removed too, since that may have hidden as much writing.
+func (c *churn) sample(freed int64) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(c.path, &stat)
 	c.preallocates = stat.Type == unix.XFS_SUPER_MAGIC
 	c.usable = err == nil && stat.Blocks > 0 && (c.preallocates || stat.Type == unix.EXT4_SUPER_MAGIC || stat.Type == unix.TMPFS_MAGIC)
 	free := int64(stat.Bfree) * stat.Frsize
-	c.total += max(free-c.free, c.free-free)
-	c.free = free
+	c.total += max(free-c.free, c.free-free) + freed - c.freed
+	c.free, c.freed = free, freed
 }
 
 // respite lets checks of a file be skipped, until a time or a total of churn. Its zero value allows none.

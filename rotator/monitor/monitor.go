@@ -148,7 +148,7 @@ func (m *Monitor) checkDue(timer *time.Timer) {
 	m.takeWaking()
 	var next time.Time
 	now := time.Now()
-	m.churn.sample()
+	m.churn.sample(m.config.Freed.Load())
 	for c, p := range m.polled {
 		switch {
 		case now.Before(p.earliest):
@@ -177,7 +177,7 @@ func (m *Monitor) takeWaking() {
 	defer m.mu.Unlock()
 	for _, c := range m.waking {
 		if m.polled[c] == nil {
-			m.polled[c] = &polling{}
+			m.polled[c] = &polling{since: time.Now()}
 		}
 		p := m.polled[c]
 		p.earliest, p.unchanged, p.respite = time.Time{}, 0, respite{}

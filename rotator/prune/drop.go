@@ -109,6 +109,7 @@ func (p *Pruner) count(place Place, segment logdir.Segment, reason retention.Rea
 	if bytes > 0 {
 		place.Dir.MarkDropped(place.Live)
 		p.node.Report.Dropped(reason, bytes)
+		p.node.Freed.Add(bytes)
 		p.node.Report.Log.Debug("dropped", "file", place.Dir.Path(segment.Stem), "bytes", bytes, "reason", reason)
 	}
 }

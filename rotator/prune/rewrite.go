@@ -109,6 +109,7 @@ func (p *Pruner) compressFile(ctx context.Context, r run, file logdir.File) erro
 	plain, compressed, err := r.Dir.Compress(ctx, file.Name, level, r.Room(), deflated...)
 	if err == nil {
 		p.node.Report.Compressed(plain.Size, compressed.Size)
+		p.node.Freed.Add(plain.Size)
 		p.notesOf(r.target).whole.add(compressed)
 	}
 	return err

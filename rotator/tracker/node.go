@@ -21,6 +21,8 @@ type Node struct {
 	Settings atomic.Pointer[Settings]
 	Report   telemetry.Reporter
 	Queues   Queues
+	// Freed counts the bytes of the files that the agent has removed.
+	Freed atomic.Int64
 }
 
 // Settings are never changed once stored.
