@@ -367,6 +367,7 @@ func TestARefusedHoldMovesTheEndOfEarlierOnesOnlyOnce(t *testing.T) {
 	f := parallel(t)
 	f.withHolds()
 	f.options.NamespaceHoldMaxSize = 32 << 10 // A hold's directories count too.
+	f.options.MaxSize = 1 << 20               // Once rotated and compressed, the lines would fit.
 	f.start()
 	c := f.pod("web")
 	c.Print(1000)
