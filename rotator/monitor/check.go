@@ -63,6 +63,7 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 	// The watch comes before the last check, so that no write falls between them.
 	watched := p.unchanged >= quietChecks && k.watch(c.Dir)
 	file, err := k.config.Logs.Peek(c.File)
+	now = time.Now() // A flood must not seem to begin before its first line, or the file before is saved as its start.
 	state := k.observe(c, p, before, file, now)
 	irregular := errors.Is(err, logdir.ErrNotRegular)
 	if irregular {
