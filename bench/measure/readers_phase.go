@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -41,11 +42,12 @@ func watchKubeletChecks(t program.T) *kubeletChecks {
 			}
 		}, time.Second, ctx.Done())
 	})
-	for deadline := time.Now().Add(3 * kubeletPeriod); k.last.Load() == nil; time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("the kubelet has not rotated %s", live)
+	program.Eventually(t, 3*kubeletPeriod, func() error {
+		if k.last.Load() == nil {
+			return fmt.Errorf("the kubelet has not rotated %s", live)
 		}
-	}
+		return nil
+	})
 	return k
 }
 

@@ -12,6 +12,17 @@ import (
 )
 
 // A Job's logs are most wanted just after it is deleted, which is when the archiver moves them.
+// readWhile reads the runs, and calls change after each write of the output.
+func (f *fixture) readWhile(runs []Run, change func() error) (string, error) {
+	var got strings.Builder
+	out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
+		got.Write(text)
+		return change()
+	})}
+	err := Read(f.Context(), out, runs, allLines)
+	return got.String(), err
+}
+
 func TestARunThatTheArchiverEndsDuringTheReadIsWhole(t *testing.T) {
 	const open, ended = "archive/v1/ns_web_u1/app/0/", "archive/v1/ns_web_u1/app/0-ended-20260102T030405.000Z/"
 	f := newFixture(t)
@@ -21,13 +32,11 @@ func TestARunThatTheArchiverEndsDuringTheReadIsWhole(t *testing.T) {
 	program.Must(t, err)
 	program.Must(t, os.Rename(f.path(open), f.path(ended)))
 
-	var got strings.Builder
-	out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
-		got.Write(text)
+	got, err := f.readWhile(runs, func() error {
 		return logdir.IgnoreGone(os.Rename(f.path(ended+link), f.path(ended+"0.log.20260102-030405_001")))
-	})}
-	if err := Read(t.Context(), out, runs, allLines); err != nil || f.warned.String() != "" || got.String() != "a\nb\n" {
-		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
+	})
+	if err != nil || f.warned.String() != "" || got != "a\nb\n" {
+		t.Errorf("got %q, %v: %s", got, err, &f.warned)
 	}
 }
 
@@ -51,14 +60,9 @@ func TestARunThatTheKubeletRemovesDuringTheReadGoesOnInTheArchive(t *testing.T) 
 			runs, err := f.Runs(app)
 			program.Must(t, err)
 
-			var got strings.Builder
-			out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
-				got.Write(text)
-				return os.RemoveAll(f.path(appDir))
-			})}
-			err = Read(t.Context(), out, runs, allLines)
-			if warned := f.warned.String(); err != nil || (warned != "") != test.warns || got.String() != test.want {
-				t.Errorf("got %q, %v: %s", &got, err, warned)
+			got, err := f.readWhile(runs, func() error { return os.RemoveAll(f.path(appDir)) })
+			if warned := f.warned.String(); err != nil || (warned != "") != test.warns || got != test.want {
+				t.Errorf("got %q, %v: %s", got, err, warned)
 			}
 		})
 	}
@@ -71,12 +75,8 @@ func TestAnArchivedRunThatExpiresDuringTheReadIsWhole(t *testing.T) {
 	runs, err := f.Runs(app)
 	program.Must(t, err)
 
-	var got strings.Builder
-	out := &logtext.Output{OnWarn: f.warn, To: writerFunc(func(text []byte) error {
-		got.Write(text)
-		return os.RemoveAll(f.path(ended))
-	})}
-	if err := Read(t.Context(), out, runs, allLines); err != nil || f.warned.String() != "" || got.String() != "a\nb\nc\n" {
-		t.Errorf("got %q, %v: %s", &got, err, &f.warned)
+	got, err := f.readWhile(runs, func() error { return os.RemoveAll(f.path(ended)) })
+	if err != nil || f.warned.String() != "" || got != "a\nb\nc\n" {
+		t.Errorf("got %q, %v: %s", got, err, &f.warned)
 	}
 }

@@ -14,8 +14,8 @@ type log struct {
 	container *tracker.Container
 	// due is when the next look is, or zero.
 	due time.Time
-	// hasReadNote is true once what the last agent left is taken in, and restored once that look is over.
-	hasReadNote, restored bool
+	// restored is true once the first look, which takes in what the last agent left, is over.
+	restored bool
 	// live is the live file as it was last seen.
 	live       logdir.File
 	hasWritten bool
@@ -44,7 +44,8 @@ type log struct {
 	kubeletDueAt    time.Time
 	kubeletDueInode uint64
 
-	// backlog belongs to the look, which uses it without the lock. owed, owedFrom and catchUp tell the others of it.
+	// backlog is nil until what the last agent left is taken in.
+	// It belongs to the look, which uses it without the lock. owed, owedFrom and catchUp tell the others of it.
 	backlog  *catchup.Backlog
 	owed     int64
 	owedFrom time.Time

@@ -60,7 +60,7 @@ func (l *log) needsSaving(now time.Time) bool {
 
 func (r *Readers) save(l *log, dir *logdir.Dir, now time.Time) {
 	l.unsaved = false
-	if !l.hasReadNote || r.node.Settings.Load().ObserveOnly {
+	if l.backlog == nil || r.node.Settings.Load().ObserveOnly {
 		return
 	}
 	n := note{Version: noteVersion, At: now}
@@ -112,7 +112,7 @@ func (r *Readers) restore(l *log, dir *logdir.Dir) error {
 	if dir == nil || !isNumbered || r.node.Settings.Load().ObserveOnly {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		l.backlog, l.hasReadNote = catchup.New(attempt), true
+		l.backlog = catchup.New(attempt)
 		return nil
 	}
 	backlog, err := catchup.Load(dir, attempt)
@@ -127,7 +127,6 @@ func (r *Readers) restore(l *log, dir *logdir.Dir) error {
 	defer r.mu.Unlock()
 	now := time.Now()
 	l.backlog, l.owed, l.catchUp = backlog, backlog.Bytes(), catchUpFile{identity: backlog.Identity(), movedAt: now}
-	l.hasReadNote = true
 	if content != nil {
 		l.savedAt, l.unsaved = now, true
 	}
