@@ -66,7 +66,7 @@ func (r *Reading) read(ctx context.Context, out *Sender) error {
 	if r.seam == nil {
 		return history.Read(ctx, out, r.runs, r.options)
 	}
-	stretches, closeAll, err := history.Open(r.runs)
+	stretches, closeAll, err := history.Open(r.runs, r.options.Since)
 	defer closeAll()
 	all := logapi.Stretches{Whole: r.whole && err == nil}
 	var chosen []*history.Stretch

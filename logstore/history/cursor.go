@@ -93,22 +93,6 @@ func (c *cursor) close() {
 	}
 }
 
-// holdArchived opens up to most of an archived run's files, and returns how many. They all go at once when
-// the run expires, and a search as far back as archive.ttl would often meet that.
-func (c *cursor) holdArchived(most int) int {
-	if !c.run.Archived {
-		return 0
-	}
-	for i, segment := range c.Segments[:min(len(c.Segments), most)] {
-		p := segment.(part)
-		if file, _, err := p.open(); err == nil { // Its turn reports the error.
-			p.held, c.held = file, append(c.held, file)
-			c.Segments[i] = p
-		}
-	}
-	return len(c.held)
-}
-
 // noteDone takes over a file that has been read.
 func (c *cursor) noteDone(content Content) {
 	c.doneFile.close()
@@ -217,71 +201,13 @@ func (c *cursor) advance() (outrun bool, err error) {
 	return len(c.Segments) > 0 || lagged, nil
 }
 
-// relocate finds the unread lines again, after the next file was found gone or replaced. It reports
-// whether they are all still there, as they are if that file was joined to the one before it.
-func (c *cursor) relocate() bool {
-	run, err := c.list()
-	if err != nil {
-		return false
-	}
-	missing := c.Segments[0].(part)
-	parts := partsOf(c.dir, c.dir.Order(run.Rotated))
-	if c.live != nil {
-		if before, _, _, found := split(parts, identityOf(c.live)); found {
-			parts = before
-		}
-	}
-	if c.doneFile.file != nil {
-		c.done = lastIn(c.doneFile)
-	}
-
-	switch {
-	case c.done != identity{}:
-		_, self, after, found := split(parts, c.done)
-		if !found || len(after) == 0 || after[0].Stem != self.Stem {
-			return false
-		}
-		parts = after
-	case c.first != identity{}:
-		_, self, after, found := split(parts, c.first)
-		if !found {
-			return false
-		}
-		parts = slices.Insert(after, 0, self)
-	case !c.skipsOld && !run.Has(missing.Stem):
-		return false
-	}
-	c.setUnread(parts)
-	return true
-}
-
-// turnToLinks reads on in the archive if the next file is gone, and still has its link there. It reports whether it does.
-func (c *cursor) turnToLinks() bool {
-	if c.run.Archived || c.links != nil {
-		return false
-	}
-	missing := c.Segments[0].(part)
-	if _, err := c.dir.Stat(missing.Best().Name); !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	if c.links = c.run.openLinksWith(missing.Stem); c.links == nil {
-		return false
-	}
-	for i, segment := range c.Segments {
-		linked := segment.(part)
-		linked.dir = c.links
-		c.Segments[i] = linked
-	}
-	return true
-}
-
 // list reads the run again until no name has changed meanwhile, since a file's size means nothing in mid-join.
-func (c *cursor) list() (logdir.Run, error) {
+func (c *cursor) list(dir *logdir.Dir) (logdir.Run, error) {
 	const maxTries = 20
 	for try := 1; ; try++ {
-		before, _ := c.dir.Names() // Run reports the error.
-		run, err := c.dir.Run(c.name)
-		after, _ := c.dir.Names()
+		before, _ := dir.Names() // Run reports the error.
+		run, err := dir.Run(c.name)
+		after, _ := dir.Names()
 		if err != nil || try == maxTries || slices.Equal(before, after) {
 			return run, err
 		}
@@ -299,7 +225,7 @@ func (c *cursor) snapshot() (logdir.Run, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return logdir.Run{}, err
 		}
-		run, err := c.list()
+		run, err := c.list(c.dir)
 		same, replaced := c.isLive()
 		if err != nil || same || c.live == nil && !replaced && (c.run.Archived || time.Now().After(deadline)) {
 			return run, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +14,6 @@ import (
 	"github.com/sweepd/sweepd/logstore/index"
 	"github.com/sweepd/sweepd/logstore/record"
 )
-
-// maxHeldFiles bounds the descriptors with which one read keeps archived files from expiring under it.
-const maxHeldFiles = 32
 
 // errPastUntil means that the rest is too new to be wanted.
 var errPastUntil = errors.New("past the end of the window")
@@ -76,7 +72,7 @@ type reader struct {
 
 // Read gives the lines of the runs to out.
 func Read(ctx context.Context, out Output, runs []Run, options Options) error {
-	stretches, closeAll, err := Open(runs)
+	stretches, closeAll, err := Open(runs, options.Since)
 	defer closeAll()
 	if err != nil {
 		return err
@@ -107,12 +103,8 @@ func ReadStretches(ctx context.Context, out Output, stretches []*Stretch, option
 	})
 
 	r.expectLead(stretches)
-	mayHold := maxHeldFiles
 	for _, s := range stretches {
 		r.skipBeforeWindow(s)
-		if s.cursor != nil {
-			mayHold -= s.cursor.holdArchived(mayHold)
-		}
 	}
 	if r.Tail > 0 && r.HasPatterns() || r.Tail >= 0 && !r.Until.IsZero() {
 		r.countWanted(ctx, stretches)
@@ -164,15 +156,19 @@ func (r *reader) flushIfDue(ctx context.Context) error { return cmp.Or(r.out.Flu
 func (r *reader) skipBeforeWindow(s *Stretch) {
 	all := len(s.Segments)
 	s.Segments = slices.DeleteFunc(s.Segments, func(segment Segment) bool {
-		_, last := segment.Times()
-		if last.Before(r.Since) {
+		if _, last := segment.Times(); last.Before(r.Since) {
 			s.endsBefore = last
 		}
-		return last.Add(filter.Slack).Before(r.Since)
+		return isBeforeWindow(segment, r.Since)
 	})
 	if s.cursor != nil {
 		s.cursor.skipsOld = len(s.Segments) < all
 	}
+}
+
+func isBeforeWindow(segment Segment, since time.Time) bool {
+	_, last := segment.Times()
+	return last.Add(filter.Slack).Before(since)
 }
 
 // isPastWindow reports whether a segment can have no more than the rest of a wanted line.
@@ -276,8 +272,8 @@ func (r *reader) openAhead(s *Stretch) Content {
 
 // passOver goes on after the next segment could not be opened, and reports the gap if there is one.
 func (r *reader) passOver(s *Stretch, cause error) {
-	moved := errors.Is(cause, errReplaced) || errors.Is(cause, fs.ErrNotExist)
-	if moved && s.cursor != nil && (s.cursor.turnToLinks() || s.cursor.relocate()) {
+	moved := hasMoved(cause)
+	if moved && s.cursor != nil && s.cursor.findUnread() {
 		return
 	}
 	r.joiner.skip, r.scanner.nextLead = 0, 0

@@ -95,20 +95,3 @@ func (r Run) open() (Run, *logdir.Dir, error) {
 	}
 	return r, nil, err
 }
-
-// openLinksWith opens the run's directory in the archive, or returns nil if that lacks the rotated file.
-func (r Run) openLinksWith(stem string) *logdir.Dir {
-	// The directory is renamed once, when the run ends.
-	for range 2 {
-		archived, _ := r.node.Archive.Runs(r.Container) // The caller reports the gap.
-		for _, run := range archived {
-			if run.Attempt != r.Attempt || run.Kind.IsCopy() || !run.Has(stem) {
-				continue
-			}
-			if dir, err := r.node.Archive.Root.Open(run.Dir); err == nil {
-				return dir
-			}
-		}
-	}
-	return nil
-}

@@ -7,8 +7,9 @@ import (
 	"github.com/sweepd/sweepd/logstore/record"
 )
 
-// Open returns the stretches of the runs, oldest first. The caller calls closeAll, also after an error.
-func Open(runs []Run) (stretches []*Stretch, closeAll func(), err error) {
+// Open returns the stretches of the runs, oldest first, for a read from since on. The caller calls closeAll, also after an error.
+func Open(runs []Run, since time.Time) (stretches []*Stretch, closeAll func(), err error) {
+	holds := &holding{since: since, left: maxHeldFiles}
 	var closers []func()
 	closeAll = func() {
 		for _, closeRun := range closers {
@@ -16,7 +17,7 @@ func Open(runs []Run) (stretches []*Stretch, closeAll func(), err error) {
 		}
 	}
 	for _, run := range runs {
-		opened, closeRun, err := run.openStretches()
+		opened, closeRun, err := run.openStretches(holds)
 		if err != nil {
 			return nil, closeAll, err
 		}
