@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -45,15 +44,12 @@ type Queue[K comparable] struct {
 	timers  *timers[K]
 	// resized tells Run that the number of workers has changed.
 	resized chan struct{}
+	running sync.WaitGroup
 
 	mu      sync.Mutex
 	wanted  int
 	workers map[*worker]struct{}
-}
-
-type worker struct {
-	// busySince is when it took its key; nil when idle.
-	busySince atomic.Pointer[time.Time]
+	idle    int
 }
 
 // New returns a queue that accepts keys at once. The caller must call Run,
@@ -117,60 +113,13 @@ func (q *Queue[K]) SetWorkers(count int) {
 	}
 }
 
-// Run drains the queue until ctx ends. It returns once the calls of Handle
-// under way have returned, and drops the keys that still wait.
-func (q *Queue[K]) Run(ctx context.Context) {
-	defer q.timers.Close()
-	var running sync.WaitGroup
-	for {
-		for _, w := range q.addMissingWorkers() {
-			running.Go(func() {
-				for q.handleNext(ctx, &w.busySince) {
-					if !q.keeps(w) {
-						return
-					}
-				}
-			})
-		}
-		select {
-		case <-q.resized:
-		case <-ctx.Done():
-			q.keys.ShutDown()
-			running.Wait()
-			return
-		}
-	}
-}
-
-func (q *Queue[K]) addMissingWorkers() (added []*worker) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for len(q.workers) < q.wanted {
-		w := &worker{}
-		q.workers[w] = struct{}{}
-		added = append(added, w)
-	}
-	return added
-}
-
-// keeps reports whether a worker is still wanted, and removes it if not.
-func (q *Queue[K]) keeps(w *worker) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.workers) <= q.wanted {
-		return true
-	}
-	delete(q.workers, w)
-	return false
-}
-
 // Stuck returns an error if a worker has held one key for longer than limit.
 func (q *Queue[K]) Stuck(limit time.Duration) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for w := range q.workers {
-		if since := w.busySince.Load(); since != nil && time.Since(*since) > limit {
-			return fmt.Errorf("a worker of the %s queue has held one key for %s", q.options.Name, time.Since(*since).Round(time.Second))
+		if !w.busySince.IsZero() && time.Since(w.busySince) > limit {
+			return fmt.Errorf("a worker of the %s queue has held one key for %s", q.options.Name, time.Since(w.busySince).Round(time.Second))
 		}
 	}
 	return nil
@@ -178,28 +127,3 @@ func (q *Queue[K]) Stuck(limit time.Duration) error {
 
 // Healthy is Stuck with a limit that suits workers that call the API server.
 func (q *Queue[K]) Healthy() error { return q.Stuck(stuckAfter) }
-
-func (q *Queue[K]) handleNext(ctx context.Context, busySince *atomic.Pointer[time.Time]) bool {
-	key, closed := q.keys.Get()
-	if closed {
-		return false
-	}
-	defer q.keys.Done(key)
-	if ctx.Err() != nil {
-		return true // Keep taking keys, so that the depth metric returns to zero.
-	}
-
-	busySince.Store(new(time.Now()))
-	err := q.options.Handle(ctx, key)
-	busySince.Store(nil)
-
-	if err == nil || ctx.Err() != nil {
-		q.keys.Forget(key)
-		return true
-	}
-	if q.options.OnError != nil {
-		q.options.OnError(key, err)
-	}
-	q.keys.AddRateLimited(key)
-	return true
-}

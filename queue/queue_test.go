@@ -3,6 +3,7 @@ package queue_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,5 +120,27 @@ func TestTheNumberOfWorkersChangesWhileItRuns(t *testing.T) {
 		}
 		cancel()
 		running.Wait()
+	})
+}
+
+func TestWorkersLeaveWhenTheWorkIsDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const workers = 50
+		q := queue.New(queue.Options[int]{Workers: workers, Handle: func(context.Context, int) error {
+			time.Sleep(time.Second)
+			return nil
+		}})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go q.Run(ctx)
+		for key := range workers {
+			q.Add(key)
+		}
+		synctest.Wait()
+		busy := runtime.NumGoroutine()
+		time.Sleep(2 * time.Second)
+		if left := busy - runtime.NumGoroutine(); left < workers*9/10 {
+			t.Errorf("%d of %d workers left", left, workers)
+		}
 	})
 }
