@@ -67,6 +67,9 @@ func newClient(sockets []string, metrics *Metrics) (*Client, error) {
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(dialer.dial),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize), grpc.ForceCodecV2(newCodec())),
+		// A window that grows costs a ping and its answer with each listing.
+		grpc.WithStaticStreamWindowSize(maxMessageSize),
+		grpc.WithStaticConnWindowSize(maxMessageSize),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 3 * time.Second,

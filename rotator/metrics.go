@@ -67,7 +67,8 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 	}
 	archived, _ := r.pruner.ArchiveBytes()
 	total, largest := archived, 0.0
-	for labels, container := range r.summaries() {
+	summaries := r.summaries()
+	for labels, container := range summaries {
 		total += container.Bytes
 		largest = max(largest, float64(container.LargestFileBytes)/float64(container.LimitBytes))
 		collectContainer(samples, labels, container)
@@ -86,14 +87,14 @@ func (s stateCollector) Collect(samples chan<- prometheus.Metric) {
 	send(samples, budgetDesc, prometheus.GaugeValue, oneIfNil(r.budget.Unmet()))
 	send(samples, runtimeDesc, prometheus.GaugeValue, oneIfNil(r.Ready()))
 	send(samples, largestDesc, prometheus.GaugeValue, largest)
-	send(samples, wouldDropDesc, prometheus.GaugeValue, float64(r.Status().WouldDropBytes))
+	send(samples, wouldDropDesc, prometheus.GaugeValue, float64(r.wouldDrop(summaries)))
 }
 
 func collectContainer(samples chan<- prometheus.Metric, labels seriesLabels, container summary) {
 	gauge := func(desc *prometheus.Desc, value float64) {
 		send(samples, desc, prometheus.GaugeValue, value, labels[:]...)
 	}
-	state, now := container.newest, time.Now()
+	state, now := container.newest.State(), time.Now()
 	send(samples, writtenDesc, prometheus.CounterValue, float64(state.Live.Written), labels[:]...)
 	gauge(bytesDesc, float64(container.Bytes))
 	gauge(liveDesc, float64(state.Live.Size))

@@ -77,14 +77,20 @@ func (r *Rotator) Status() Status {
 	for labels, summary := range summaries {
 		summary.Lags = lags[labels]
 		status.Containers = append(status.Containers, summary.ContainerStatus)
-		status.WouldDropBytes += summary.WouldDropBytes
 	}
-	// A budget and a container's own limits would drop the same oldest files first.
-	status.WouldDropBytes = max(status.WouldDropBytes, r.budget.WouldDrop())
+	status.WouldDropBytes = r.wouldDrop(summaries)
 	slices.SortFunc(status.Containers, func(a, b ContainerStatus) int {
-		return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Pod.UID+a.Name, b.Pod.UID+b.Name))
+		return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Pod.UID, b.Pod.UID), cmp.Compare(a.Name, b.Name))
 	})
 	return status
+}
+
+func (r *Rotator) wouldDrop(summaries map[seriesLabels]summary) (bytes int64) {
+	for _, summary := range summaries {
+		bytes += summary.WouldDropBytes
+	}
+	// A budget and a container's own limits would drop the same oldest files first.
+	return max(bytes, r.budget.WouldDrop())
 }
 
 func (r *Rotator) lags() map[seriesLabels]map[string]int64 {
@@ -99,11 +105,10 @@ func (r *Rotator) lags() map[seriesLabels]map[string]int64 {
 	return lags
 }
 
-// summary has the state of a container's newest run, and the bytes of all its runs.
+// summary describes a container's newest run, and has the bytes of all its runs.
 type summary struct {
 	ContainerStatus
-	newest    tracker.State
-	createdAt time.Time
+	newest *tracker.Container
 }
 
 // seriesLabels are a container's namespace, pod and name.
@@ -122,8 +127,8 @@ func (r *Rotator) summaries() map[seriesLabels]summary {
 		s, known := summaries[labels]
 		s.Bytes += state.History.Bytes + state.Live.Size
 		s.WouldDropBytes += state.History.WouldDrop
-		if !known || c.CreatedAt.After(s.createdAt) {
-			s.newest, s.createdAt = state, c.CreatedAt
+		if !known || c.CreatedAt.After(s.newest.CreatedAt) {
+			s.newest = c
 			s.Pod, s.Name = c.Owner.Pod, c.Owner.Name
 			s.BytesPerSecond = state.Live.Rate(now)
 			s.Loud = state.Flood.IsLoud(now)

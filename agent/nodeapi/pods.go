@@ -17,11 +17,16 @@ import (
 
 // ContainerIDs returns the runs that the pod's status names, current and previous.
 func (p *Pod) ContainerIDs() (ids []string) {
-	for _, status := range slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses, p.Status.EphemeralContainerStatuses) {
-		for _, uri := range []string{status.ContainerID, status.State.Terminated.ContainerID, status.LastState.Terminated.ContainerID} {
-			if _, id, _ := strings.Cut(uri, "://"); id != "" && !slices.Contains(ids, id) {
-				ids = append(ids, id)
-			}
+	add := func(uri string) {
+		if _, id, _ := strings.Cut(uri, "://"); id != "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	for _, statuses := range [][]containerStatusJSON{p.Status.ContainerStatuses, p.Status.InitContainerStatuses, p.Status.EphemeralContainerStatuses} {
+		for _, status := range statuses {
+			add(status.ContainerID)
+			add(status.State.Terminated.ContainerID)
+			add(status.LastState.Terminated.ContainerID)
 		}
 	}
 	return ids

@@ -48,7 +48,7 @@ func (i *Index) Get(id string) *Container {
 func (i *Index) All() []*Container {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	return slices.Collect(maps.Values(i.byID))
+	return slices.AppendSeq(make([]*Container, 0, len(i.byID)), maps.Values(i.byID))
 }
 
 // In returns the containers whose logs are in dir.
