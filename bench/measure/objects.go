@@ -25,7 +25,7 @@ func benchObjects(t program.T) {
 	chart.LoadImage(t)
 	createWatched(t, api, count, "sweepd.io/ttl")
 
-	chart.Install(t, fmt.Sprintf(controllerValues, "{expiry: {resources: [configmaps]}}"))
+	chart.Install(t, fmt.Sprintf(controllerValues, "{finishedJobs: {ttlAfterSucceeded: 24h}, expiry: {resources: [configmaps]}}"))
 	controller := chart.Pods(t, chart.Controller)[0]
 	controller.AwaitMetric(t, float64(count), "sweepd_cached_objects")
 	leasing := probeExpiries(t, api, "leasing", func(int) bool { return controller.Metric(t, "sweepd_workqueue_depth") > 10 })
@@ -73,7 +73,7 @@ func createConfigMap(api kubernetes.Interface, namespace, name, key, value strin
 // probeExpiries makes a Job and a ConfigMap that are due in about three seconds,
 // five times a second for as long as more says so, and returns how late each went.
 func probeExpiries(t program.T, api kubernetes.Interface, namespace string, more func(round int) bool) (late lateness) {
-	const defaultJobTTL = 24 * time.Hour
+	const jobTTL = 24 * time.Hour
 	cluster.Kubectl(t, "create", "namespace", namespace)
 	jobs := batch.Watch[*batchv1.Job](t, api.BatchV1().Jobs(namespace).Watch)
 	configMaps := batch.Watch[*corev1.ConfigMap](t, api.CoreV1().ConfigMaps(namespace).Watch)
@@ -81,7 +81,7 @@ func probeExpiries(t program.T, api kubernetes.Interface, namespace string, more
 	defer pace.Stop()
 	for round := 0; round == 0 || more(round); round++ {
 		name, due := fmt.Sprint("probe-", round), time.Now().Add(4*time.Second).Truncate(time.Second)
-		program.Must(t, batch.CreateSucceeded(api, batch.Job(namespace, name, "true"), due.Add(-defaultJobTTL)))
+		program.Must(t, batch.CreateSucceeded(api, batch.Job(namespace, name, "true"), due.Add(-jobTTL)))
 		program.Must(t, createConfigMap(api, namespace, name, "sweepd.io/expires", due.Format(time.RFC3339)))
 		dues[name] = due
 		<-pace.C
