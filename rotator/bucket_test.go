@@ -407,10 +407,13 @@ func classes(u *uploading) {
 
 func holdThroughARestart(u *uploading) {
 	u.options.ArchiveTTL, u.options.NamespaceHoldMaxSize = time.Hour, 1<<20
-	u.server.Inject(s3.Down)
 	u.start()
 	held := u.tracked("held")
 	last := held.Print(100)
+	// The hold must be in the batch that fails. Behind another, it is not packed at all.
+	u.awaitWhole("held", last)
+	u.awaitFlushes()
+	u.server.Inject(s3.Down)
 	pod := u.rotator.node.Index.Get(held.ID).Owner.Pod
 	u.rotator.SetPods(map[cri.Pod]limits.Pod{pod: {Annotations: map[string]string{"sweepd.io/log-hold": "720h"}}})
 	u.await(func() error {
