@@ -228,7 +228,11 @@ func (r Runtime) storage(t *testing.T) {
 func (r Runtime) records(t *testing.T) {
 	s := r.create(t, "2.log", `echo out; echo; echo err >&2; printf '%020000d\n' 7; sleep 100`).start()
 	s.awaitContent(s.path, `(?m)^`+stamp+` stderr F err$`)
-	s.awaitContent(s.path, `(?ms)^`+stamp+` stdout F out$.*^`+stamp+` stdout F $.*^`+stamp+` stdout P 0+$.*^`+stamp+` stdout F 0+7$`)
+	end := ` stdout F 0+7$`
+	if r.writesAtOnce { // The shell writes the newline by itself, so it may come alone.
+		end = `(` + end + `| stdout P 0+7\n` + stamp + ` stdout F $)`
+	}
+	s.awaitContent(s.path, `(?ms)^`+stamp+` stdout F out$.*^`+stamp+` stdout F $.*^`+stamp+` stdout P 0+$.*^`+stamp+end)
 	if !r.writesAtOnce {
 		s.awaitContent(s.path, ` P `+strings.Repeat("0", 16<<10)+"\n")
 	}
