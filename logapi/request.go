@@ -25,6 +25,8 @@ type Request struct {
 	LastRun  int `json:"lastRun"`
 	// Repeat, unless zero, chooses one of those runs, counting from 1. A static pod that is made again repeats their numbers.
 	Repeat int `json:"repeat,omitempty"`
+	// Newest is the time of their last line in the caller's listing. Another replica of the log API may have given that.
+	Newest time.Time `json:"newest,omitzero"`
 	filter.Filter
 	// Follow goes on until the last run ends.
 	Follow bool `json:"follow,omitempty"`

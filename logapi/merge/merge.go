@@ -147,7 +147,7 @@ func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 		s := &stream{target: t, source: r.source, report: r.report, slots: r.connecting, request: logapi.Request{
 			Namespace: t.pod.Namespace, Node: t.pod.Node, Pod: t.pod.Name, UID: t.pod.UID, Container: t.container,
 			FirstRun: slices.MinFunc(t.runs, byAttempt).Attempt, LastRun: slices.MaxFunc(t.runs, byAttempt).Attempt, Repeat: t.repeat,
-			Filter: lines, Follow: follow,
+			Newest: slices.MaxFunc(t.runs, byNewest).Newest, Filter: lines, Follow: follow,
 		}}
 		origin := Origin{Namespace: t.pod.Namespace, Pod: t.pod.Name, PodUID: t.pod.UID, Container: t.container, Node: t.pod.Node}
 		s.emit = r.report.container(origin)
@@ -171,6 +171,8 @@ func (r *reader) streams(targets []target, lines filter.Filter) []*stream {
 }
 
 func byAttempt(a, b logapi.Run) int { return a.Attempt - b.Attempt }
+
+func byNewest(a, b logapi.Run) int { return a.Newest.Compare(b.Newest) }
 
 // reportLosses is silent if the tail that was asked for is all there.
 func (r *reader) reportLosses(t target, lines filter.Filter, printed int) {

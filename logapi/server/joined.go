@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sweepd/sweepd/internal/clip"
@@ -111,17 +112,24 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 			reads.Total, reads.PerUser())
 	}
 	j.release = release
-	since := time.Now()
-	if j.onNode.Whole || len(j.onNode.List) == 0 {
-		since = since.Add(-fresh)
+	list := func(since time.Time) {
+		j.page.release()
+		j.page = j.storage.newPage(from, j.given, tail, j.request.Filter)
+		j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
+			j.isStored, err = j.listMembers(ctx)
+			return err
+		})
 	}
-	j.page = j.storage.newPage(from, j.given, tail, j.request.Filter)
-	j.bucketErr = j.storage.query(ctx, j.call, since, func(ctx context.Context) (err error) {
-		j.isStored, err = j.listMembers(ctx)
-		return err
-	})
-	if j.onNode.Whole {
+	switch now := time.Now(); {
+	case j.onNode.Whole:
+		list(now.Add(-fresh))
 		j.bucketErr = nil
+	case len(j.onNode.List) > 0:
+		list(now)
+	default:
+		if list(now.Add(-fresh)); j.bucketErr == nil && j.lacksNewest() {
+			list(now)
+		}
 	}
 	if !j.isStored {
 		j.forgetBucket()
@@ -129,6 +137,15 @@ func (j *joinedRead) lookInBucket(ctx context.Context, from position, tail int) 
 		return errTooMany
 	}
 	return nil
+}
+
+// lacksNewest reports whether the caller knows of a later line than the entry has.
+func (j *joinedRead) lacksNewest() bool {
+	r := j.request
+	hasNewest := func(run bucket.RunEntry) bool {
+		return run.Container == r.Container && run.Attempt >= r.FirstRun && run.Attempt <= r.LastRun && !run.Last.Before(r.Newest)
+	}
+	return j.entry == nil || !slices.ContainsFunc(j.entry.Runs, hasNewest)
 }
 
 // listMembers reports false for a pod from before the caller's namespace was made.

@@ -276,6 +276,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"a line past the window":  testALineThatBeganInTheWindowIsWhole,
 		"a hold past the ttl":     testAHoldOutlastsItsNodeAndTheTTL,
 		"a full pool":             testOtherReadsHaveTakenAllMembers,
+		"another replica":         testAReadHasWhatAnotherReplicaListed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, server.WithOwnProxy(t))
@@ -504,6 +505,18 @@ func testAnEarlierNamespaceIsHidden(s *scene) {
 			s.Errorf("with the record %+v, its namespace finds %+v, and the next %+v", s.record, own.Pods, other.Pods)
 		}
 	}
+}
+
+func testAReadHasWhatAnotherReplicaListed(s *scene) {
+	s.keepOnNode(len(s.rotations))
+	program.Must(s, s.storage.Refresh(s.Context(), time.Now()))
+	listed := everyLine
+	s.upload(0, 1, 1)
+	listed.Newest = s.timeOf(1)
+	s.wants(listed, "a b", "")
+	s.upload(1, 4, 1)
+	listed.Newest = s.timeOf(7)
+	s.wants(listed, "a b c d e f g h", "")
 }
 
 func testADeadNodesPodIsFound(s *scene) {
