@@ -112,11 +112,13 @@ func benchLogs(t program.T) {
 	cluster.AwaitCompressed(t, history)
 	fmt.Printf("Searching %.0f MiB of compressed history.\n", mib(takeStock(t, history).compressed))
 	const pattern = "'invoices status=500'"
+	stopProfile := profileMachine(t, "logs")
 	times := race(t,
 		racer{"`zcat` and `grep`", "zcat -f " + history.Live(t) + "* | grep " + pattern},
 		racer{"`sweepd logs --grep`", program.Build(t, "cmd/sweepd") + " logs default/history --grep " + pattern},
 		racer{"`kubectl sweepd logs --grep`", plugin + " logs history --grep " + pattern},
 	)
+	stopProfile()
 	atLeast("sweepd logs --grep: speed over zcat and grep's", times[0]/times[1], 2)
 	atLeast("kubectl sweepd logs --grep: speed over zcat and grep's", times[0]/times[2], 2)
 

@@ -67,6 +67,7 @@ func (b *build) run(t program.T, name string, span time.Duration) {
 	cluster.StartLoads(t, loads...)
 	time.Sleep(2 * time.Second) // For the pods' start to be over.
 
+	stopProfile := profile(t, "release-"+name, pid)
 	before := program.UsageOf(t, pid)
 	cluster.Release(t, loads...)
 	for _, load := range loads {
@@ -74,6 +75,7 @@ func (b *build) run(t program.T, name string, span time.Duration) {
 	}
 	time.Sleep(12 * time.Second) // For the delay before it compresses.
 	after := program.UsageOf(t, pid)
+	stopProfile()
 	stock := takeStock(t, loads...)
 
 	largest, _ := lines.Ratios(limit, cluster.WholeFiles(t, lines.Read, loads...))
