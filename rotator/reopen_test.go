@@ -117,3 +117,33 @@ func TestTheAgentDoesNotTakeItselfForAReader(t *testing.T) {
 	f.fill(c, 2)
 	f.whole(c)
 }
+
+func TestAFileIsNotPutBackWhileItIsCompressed(t *testing.T) {
+	f := parallel(t)
+	f.options.CompressionLevel = 1
+	reached, goOn := make(chan struct{}), make(chan struct{})
+	release := sync.OnceFunc(func() { close(goOn) })
+	defer release()
+	holdUp := sync.OnceFunc(func() {
+		close(reached)
+		<-goOn
+	})
+	f.before = func(step string) error {
+		if step == "publish" {
+			holdUp()
+		}
+		return nil
+	}
+	c := f.pod("web")
+	f.start()
+	f.fill(c, 1)
+	<-reached
+	// With this time, the live file looks like one that the runtime never opened.
+	program.Must(t, os.Chtimes(c.Path, time.Time{}, time.Now().Add(-time.Minute)))
+	f.exit(c)
+	time.Sleep(100 * time.Millisecond) // Nothing is to happen, and putting it back would take far less.
+	release()
+	f.awaitMetric(1, "sweepd_compressed_files_total")
+	f.awaitShape(c, "L G")
+	f.whole(c)
+}

@@ -104,6 +104,8 @@ func (p *Pruner) compressFile(ctx context.Context, r run, file logdir.File) erro
 	level := p.levelFor(file)
 	var deflated []logdir.Deflated
 	if c := r.target.Run; c != nil {
+		c.Compressing.Lock()
+		defer c.Compressing.Unlock()
 		deflated = p.node.Queues.Upload.Deflated(c, r.Dir, file, level)
 	}
 	plain, compressed, err := r.Dir.Compress(ctx, file.Name, level, r.Room(), deflated...)

@@ -100,13 +100,20 @@ func (a *attempt) mendAbsence(ctx context.Context) outcome {
 	case state == cri.Running:
 		return outcome{err: a.reopenAgain(ctx, old)}
 	case state == cri.Exited && last.Plain != nil:
-		// Its last lines go back to where `kubectl logs` looks for them.
-		if err := a.dir.Rename(last.Stem, a.container.Live); logdir.IgnoreGone(err) != nil && !errors.Is(err, fs.ErrExist) {
-			return outcome{err: err}
+		if result := a.putBack(last.Stem, a.renameBack); result != (outcome{}) {
+			return result
 		}
 	}
 	a.memory.begun = nil
 	return outcome{fileless: true}
+}
+
+// renameBack does nothing if another file has the live name by now.
+func (a *attempt) renameBack(stem string) error {
+	if err := a.dir.Rename(stem, a.container.Live); !errors.Is(err, fs.ErrExist) {
+		return logdir.IgnoreGone(err)
+	}
+	return nil
 }
 
 // reopenAgain renames nothing back if it fails: an earlier call may yet take effect.

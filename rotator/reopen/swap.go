@@ -86,10 +86,21 @@ func (a *attempt) mendSwap(ctx context.Context, live logdir.File) outcome {
 		}
 		a.finish()
 	case state == cri.Exited && (a.memory.begun != nil || !last.Plain.Modified.Before(live.Modified)):
-		// Its last lines go back to where `kubectl logs` looks for them.
-		return outcome{err: a.swapBack(last.Stem)}
+		return a.putBack(last.Stem, a.swapBack)
 	}
 	return outcome{}
+}
+
+// putBack has move take an ended run's last lines to where `kubectl logs` looks for them.
+func (a *attempt) putBack(stem string, move func(stem string) error) outcome {
+	if !a.container.Compressing.TryLock() {
+		return outcome{retryIn: retryPoll}
+	}
+	defer a.container.Compressing.Unlock()
+	if last, err := a.lastPlain(); err != nil || last.Stem != stem {
+		return outcome{err: err} // It was compressed meanwhile.
+	}
+	return outcome{err: move(stem)}
 }
 
 // lastPlain returns the newest rotated file, or zero unless that is plain.

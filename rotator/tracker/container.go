@@ -54,6 +54,8 @@ type Container struct {
 	annotated   annotated
 	// Rotation has the result of the last attempt to rotate.
 	Rotation telemetry.Condition
+	// Compressing is held while a rotated file is compressed. One that was put back meanwhile would leave its lines twice.
+	Compressing sync.Mutex
 	// locals has the value of each Local.
 	locals sync.Map
 
