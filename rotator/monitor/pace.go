@@ -11,9 +11,11 @@ const (
 	// moment, in bytes a second: about twice what containerd can take.
 	worstRate = 128 << 20
 	// leastLead is how long before a file would reach its limit it is rotated while reopens are quick.
-	// One takes 2 ms, and 60 ms on a saturated node.
+	// One takes 2 ms, and up to 100 ms on a saturated node.
 	leastLead = 140 * time.Millisecond
 	mostLead  = 2 * time.Second
+	// On such a node, a rare one takes four times as long as those before it. mostSpare bounds what is added for that.
+	mostSpare = 250 * time.Millisecond
 	// readerLead leaves a reader that polls five times a second the time to catch up, even on a busy node.
 	readerLead = 600 * time.Millisecond
 	// reserve is the share of the limit that is left for a sudden burst.
@@ -39,12 +41,15 @@ type pace struct {
 	awaitsRead bool
 }
 
-func (p pace) lead() time.Duration { return min(max(leastLead, p.slowestReopen*5/4), mostLead) }
+func (p pace) lead() time.Duration {
+	spare := min(3*p.slowestReopen, mostSpare)
+	return min(max(leastLead, p.slowestReopen*5/4+spare), mostLead)
+}
 
 // rotateAt returns the size at which the file is due.
 func (p pace) rotateAt() int64 {
 	lead, fill := p.lead(), leastFill
-	if lead > leastLead {
+	if p.slowestReopen*5/4 > leastLead {
 		fill = leastSlowFill
 	}
 	if p.awaitsRead {

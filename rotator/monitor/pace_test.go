@@ -55,3 +55,11 @@ func TestTheMarginCoversReopensAsSlowAsTheRecentOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMarginCoversARareStallOfASaturatedNode(t *testing.T) {
+	const usual, stall = 80 * time.Millisecond, 400 * time.Millisecond
+	size, rate := fill([]float64{6 << 20}, usual)
+	if final := size + int64(rate*stall.Seconds()); final > limit {
+		t.Errorf("the file reached %.2f of its limit", float64(final)/limit)
+	}
+}
