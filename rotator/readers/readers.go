@@ -36,10 +36,14 @@ type Readers struct {
 	looks     *queue.Queue[*log]
 	links     catchup.Links
 	finder    finder
+	// expecting tells awaitOpens that expected has grown.
+	expecting chan struct{}
 
 	mu      sync.Mutex
 	logs    map[*tracker.Container]*log
 	watches watches
+	// expected has the logs whose collectors are about to open the next file.
+	expected []*log
 	// readers has those that have had a log open, by name.
 	readers map[string]*reader
 	sight   sight
@@ -50,7 +54,7 @@ type Readers struct {
 // New returns Readers. The caller must call Run.
 func New(node *tracker.Node) *Readers {
 	r := &Readers{
-		node: node, startedAt: time.Now(), links: catchup.Links{PodLogsDir: node.Logs.Path},
+		node: node, startedAt: time.Now(), links: catchup.Links{PodLogsDir: node.Logs.Path}, expecting: make(chan struct{}, 1),
 		logs: map[*tracker.Container]*log{}, readers: map[string]*reader{}, watches: watches{log: node.Report.Log},
 	}
 	r.looks = queue.New(queue.Options[*log]{
@@ -64,10 +68,11 @@ func New(node *tracker.Node) *Readers {
 // Run works until ctx ends.
 func (r *Readers) Run(ctx context.Context) {
 	r.search(everything)
-	var patrol sync.WaitGroup
-	patrol.Go(func() { wait.Until(r.patrol, patrolInterval, ctx.Done()) })
+	var beside sync.WaitGroup
+	beside.Go(func() { wait.Until(r.patrol, patrolInterval, ctx.Done()) })
+	beside.Go(func() { r.awaitOpens(ctx) })
 	r.looks.Run(ctx)
-	patrol.Wait()
+	beside.Wait()
 }
 
 // Close leaves the next agent what it needs to go on. Run must have returned, and no other method may be running.

@@ -120,7 +120,7 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, now time.Time) {
 	p := file.progressOf(f)
 	offset, isCurrent := p.takeLastOffset(f, seen, now)
-	p.advance(f, offset, now)
+	l.advance(f, file, f.process, offset, now)
 	if p.isOpen && !p.isOpenRotated && !isCurrent && !f.reader.kind.viewer {
 		p.ifClosed = l.beliefBetweenSamples(file)
 	}
@@ -139,15 +139,12 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 	for _, s := range seen {
 		at := s.copy.offset()
 		f.process, f.lastID, f.openAt = s.process, s.process.id, now
-		if at > p.offset && p.movedBy != s.process {
-			l.noteFirstMove(f, file, s.process, at, now)
-			p.movedBy = s.process
-		}
-		p.advance(f, at, now)
+		l.advance(f, file, s.process, at, now)
 		if slowest < 0 || at < slowest {
 			slowest = at
 		}
-		isMoving := f.reader.established && !f.reader.kind.viewer && now.Sub(p.movedAt) < settlingTime
+		isRecent := now.Sub(p.movedAt) < settlingTime || now.Sub(p.openedAt) < settlingTime
+		isMoving := f.reader.established && !f.reader.kind.viewer && isRecent
 		if !p.done && (isMoving || file.hasLeft() || l.mayRotateSoon(r.node.Settings.Load(), now)) {
 			p.copies = append(p.copies, s.copy)
 		} else {
@@ -169,11 +166,18 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 	}
 }
 
-func (p *progress) advance(f *follower, offset int64, now time.Time) {
-	if offset > p.offset {
-		p.safeOffset = max(p.offset, offset-catchup.Buffered)
-		p.offset, p.movedAt, f.moved = offset, now, true
+// advance takes in an offset that one of a follower's processes has in a file.
+func (l *log) advance(f *follower, file *file, by *process, offset int64, now time.Time) {
+	p := file.progressOf(f)
+	if offset <= p.offset {
+		return
 	}
+	if p.movedBy != by {
+		l.noteFirstMove(f, file, by, offset, now)
+		p.movedBy = by
+	}
+	p.safeOffset = max(p.offset, offset-catchup.Buffered)
+	p.offset, p.movedAt, f.moved = offset, now, true
 }
 
 // mayRotateSoon reports whether the agent or the kubelet may rotate the live file before the next sample.
@@ -188,7 +192,7 @@ func (l *log) rewind(f *follower) {
 	for _, file := range l.files {
 		p := file.progressOf(f)
 		for _, held := range p.copies {
-			p.advance(f, held.offset(), time.Now())
+			l.advance(f, file, f.process, held.offset(), time.Now())
 		}
 		p.releaseCopies()
 		if p.isOpen {

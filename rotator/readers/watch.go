@@ -13,8 +13,8 @@ import (
 // watchInterval is the least time between two reads of the events.
 const watchInterval = 40 * time.Millisecond
 
-// watches is an inotify instance that is read on demand, so that its events never wake
-// the agent. Each watch fires once. fsnotify does not export opens and reads.
+// watches is an inotify instance that is read on demand, so that its events do not wake
+// the agent unless it waits for one. Each watch fires once. fsnotify does not export opens and reads.
 type watches struct {
 	log *slog.Logger
 	// fd is zero until the kernel has an instance to spare.
@@ -93,6 +93,11 @@ func (ws *watches) drain(now time.Time, maxAge time.Duration) {
 	}
 }
 
+// awaitEvent returns once an instance has an event, or after that long.
+func awaitEvent(fd int, longest time.Duration) {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(longest.Milliseconds())) // A signal only ends it early.
+}
+
 func (ws *watches) close() {
 	if ws.fd != 0 {
 		_ = unix.Close(ws.fd)
@@ -158,5 +163,6 @@ func (r *Readers) setWatch(l *log) {
 		r.watches.add(&l.watch, path, unix.IN_ACCESS)
 	case !isExplained:
 		r.watches.add(&l.watch, path, unix.IN_OPEN|unix.IN_ACCESS)
+		r.expectOpen(l)
 	}
 }
