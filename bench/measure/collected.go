@@ -17,6 +17,8 @@ type collectedRun struct {
 	span       time.Duration
 	loads      []cluster.Load
 	collectors []*readers.Reader
+	// late counts the lines that came after the last one.
+	late int
 }
 
 // collectedResult is what such a run left.
@@ -24,7 +26,7 @@ type collectedResult struct {
 	stock
 	span time.Duration
 	// missed counts the lines that the collectors did not deliver.
-	missed int
+	missed, late int
 }
 
 // startCollected returns when the collectors have their files open. The containers are still silent.
@@ -49,6 +51,23 @@ func (r collectedRun) write(t program.T) {
 	}
 }
 
+func (r collectedRun) missed(t program.T) (missed int) {
+	for i, load := range r.loads {
+		missed += r.collectors[i].Missed(1, load.Printed(t))
+	}
+	return missed
+}
+
+// awaitCatchUp gives the collectors the time to read their catch-up files, whose lines come after newer ones.
+func (r *collectedRun) awaitCatchUp(t program.T) {
+	const patience = 20 * time.Second
+	lacking := r.missed(t)
+	for start := time.Now(); r.missed(t) > 0 && time.Since(start) < patience; {
+		time.Sleep(time.Second)
+	}
+	r.late = lacking - r.missed(t)
+}
+
 func (r collectedRun) stopCollectors() {
 	for _, collector := range r.collectors {
 		collector.Stop()
@@ -56,11 +75,7 @@ func (r collectedRun) stopCollectors() {
 }
 
 func (r collectedRun) result(t program.T) collectedResult {
-	result := collectedResult{stock: takeStock(t, r.loads...), span: r.span}
-	for i, load := range r.loads {
-		result.missed += r.collectors[i].Missed(1, load.Printed(t))
-	}
-	return result
+	return collectedResult{stock: takeStock(t, r.loads...), span: r.span, missed: r.missed(t), late: r.late}
 }
 
 func removeLoads(t program.T, loads []cluster.Load) {
@@ -81,6 +96,7 @@ func collectInSeries(t program.T, name string, count int, span time.Duration, be
 		run := startCollected(t, fmt.Sprint(name, "-", i), span)
 		stopNeighbour := beside(t)
 		run.write(t)
+		run.awaitCatchUp(t)
 		stopNeighbour()
 		run.stopCollectors()
 		series = append(series, run)
@@ -96,7 +112,7 @@ func collectInSeries(t program.T, name string, count int, span time.Duration, be
 
 // judgeSizes prints a row for each run, and checks the worst.
 func judgeSizes(what string, results []collectedResult) {
-	table("Run "+what, "MiB/s written", "Largest file / limit", "Median / limit", "Lines that the collectors missed")
+	table("Run "+what, "MiB/s written", "Largest file / limit", "Median / limit", "Lines that the collectors missed", "Lines that came late")
 	var largests []float64
 	var lost, uncollected int
 	for i, r := range results {
@@ -106,7 +122,7 @@ func judgeSizes(what string, results []collectedResult) {
 		}
 		largest, middle := lines.Ratios(limit, r.files)
 		row(fmt.Sprint(i+1), fmt.Sprintf("%.1f", mib(written)/r.span.Seconds()), fmt.Sprintf("%.2f", largest), fmt.Sprintf("%.2f", middle),
-			fmt.Sprintf("%d of %d", r.missed, r.printed))
+			fmt.Sprintf("%d of %d", r.missed, r.printed), fmt.Sprint(r.late))
 		largests = append(largests, largest)
 		lost += r.printed - r.found
 		uncollected += r.missed
