@@ -41,11 +41,11 @@ type openCopy struct {
 
 // openStretches returns the stretches that together give each of a run's lines once, oldest first. Copies
 // overlap with each other and with the run in whole rotations, which their first records identify.
-func (r Run) openStretches(holds *holding) (stretches []*Stretch, closeAll func(), err error) {
+func (r Run) openStretches(keep *keeper) (stretches []*Stretch, closeAll func(), err error) {
 	var own *cursor
 	var from time.Time
 	if r.dir != "" {
-		if own, err = holds.openCursor(r); err != nil {
+		if own, err = keep.openCursor(r); err != nil {
 			return nil, nil, err
 		}
 		stretches = append(stretches, &own.Stretch)

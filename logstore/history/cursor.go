@@ -48,8 +48,8 @@ type cursor struct {
 	known map[string]bool
 	// skipped names the run's files that are in a format which cannot be read.
 	skipped []string
-	// held are the files of an archived run that are kept open.
-	held []*os.File
+	// kept are the files of an archived run that are kept open.
+	kept []*os.File
 }
 
 func openCursor(run Run) (*cursor, error) {
@@ -84,7 +84,7 @@ func openCursor(run Run) (*cursor, error) {
 func (c *cursor) close() {
 	c.closeLive()
 	c.noteDone(Content{})
-	for _, file := range c.held {
+	for _, file := range c.kept {
 		_ = file.Close() // It was only read.
 	}
 	c.dir.Close()

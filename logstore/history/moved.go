@@ -10,36 +10,36 @@ import (
 	"github.com/sweepd/sweepd/logstore/logdir"
 )
 
-// maxHeldFiles bounds the descriptors with which one read keeps archived files from expiring under it.
-const maxHeldFiles = 32
+// maxKeptFiles bounds the descriptors with which one read keeps archived files from expiring under it.
+const maxKeptFiles = 32
 
-// holding says which archived files a read keeps open. They all go at once when
+// keeper says which archived files a read keeps open. They all go at once when
 // their run expires, and a search as far back as archive.ttl would often meet that.
-type holding struct {
+type keeper struct {
 	since time.Time
 	left  int
 }
 
-// openCursor lists the run again if a file went before it could be held.
-func (h *holding) openCursor(run Run) (*cursor, error) {
+// openCursor lists the run again if a file went before it could be opened.
+func (k *keeper) openCursor(run Run) (*cursor, error) {
 	const maxTries = 5
 	for try := 1; ; try++ {
 		c, err := openCursor(run)
 		if err != nil || !c.run.Archived {
 			return c, err
 		}
-		if c.hold(*h) || try == maxTries {
-			h.left -= len(c.held)
+		if c.keepOpen(*k) || try == maxTries {
+			k.left -= len(c.kept)
 			return c, nil
 		}
 		c.close()
 	}
 }
 
-// hold reports false if a file has moved since it was listed.
-func (c *cursor) hold(h holding) bool {
+// keepOpen reports false if a file has moved since it was listed.
+func (c *cursor) keepOpen(k keeper) bool {
 	for i, segment := range c.Segments {
-		if len(c.held) == h.left || isBeforeWindow(segment, h.since) {
+		if len(c.kept) == k.left || isBeforeWindow(segment, k.since) {
 			continue
 		}
 		p := segment.(part)
@@ -48,7 +48,7 @@ func (c *cursor) hold(h holding) bool {
 			return false
 		}
 		if err == nil { // Its turn reports any other error.
-			p.held, c.held = file, append(c.held, file)
+			p.kept, c.kept = file, append(c.kept, file)
 			c.Segments[i] = p
 		}
 	}

@@ -20,8 +20,8 @@ type part struct {
 	logdir.Segment
 	dir      *logdir.Dir
 	from, to int64
-	// held is nil unless its cursor keeps the file open.
-	held *os.File
+	// kept is nil unless its cursor keeps the file open.
+	kept *os.File
 }
 
 func partsOf(dir *logdir.Dir, files []logdir.Segment) []part {
@@ -74,14 +74,14 @@ func (p part) open() (*os.File, part, error) {
 }
 
 func (p part) openFile() (*os.File, error) {
-	if p.held == nil {
+	if p.kept == nil {
 		return p.dir.OpenLog(p.Best().Name)
 	}
-	fd, err := unix.FcntlInt(p.held.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	fd, err := unix.FcntlInt(p.kept.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: p.held.Name(), Err: err}
+		return nil, &os.PathError{Op: "open", Path: p.kept.Name(), Err: err}
 	}
-	return os.NewFile(uintptr(fd), p.held.Name()), nil
+	return os.NewFile(uintptr(fd), p.kept.Name()), nil
 }
 
 func memberEnd(file *os.File, offset, size int64) int64 {

@@ -9,7 +9,7 @@ import (
 
 // Open returns the stretches of the runs, oldest first, for a read from since on. The caller calls closeAll, also after an error.
 func Open(runs []Run, since time.Time) (stretches []*Stretch, closeAll func(), err error) {
-	holds := &holding{since: since, left: maxHeldFiles}
+	keep := &keeper{since: since, left: maxKeptFiles}
 	var closers []func()
 	closeAll = func() {
 		for _, closeRun := range closers {
@@ -17,7 +17,7 @@ func Open(runs []Run, since time.Time) (stretches []*Stretch, closeAll func(), e
 		}
 	}
 	for _, run := range runs {
-		opened, closeRun, err := run.openStretches(holds)
+		opened, closeRun, err := run.openStretches(keep)
 		if err != nil {
 			return nil, closeAll, err
 		}
