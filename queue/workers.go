@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// mostIdle is how many workers wait for a key. The stacks of more would be a twentieth of an idle agent's
-// own memory. With only one, each key would start a goroutine.
+// mostIdle is how many workers wait for a key. The stacks of more would add to an idle agent's
+// memory. With only one, each key would start a goroutine.
 const mostIdle = 2
 
 type worker struct {

@@ -17,6 +17,8 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
+const jobTTL = 24 * time.Hour
+
 // benchObjects gives the controller 50,000 objects to watch, or BENCH_OBJECTS of
 // them, and measures its memory and how late new objects expire.
 func benchObjects(t program.T) {
@@ -25,7 +27,7 @@ func benchObjects(t program.T) {
 	chart.LoadImage(t)
 	createWatched(t, api, count, "sweepd.io/ttl")
 
-	chart.Install(t, fmt.Sprintf(controllerValues, "{finishedJobs: {ttlAfterSucceeded: 24h}, expiry: {resources: [configmaps]}}"))
+	chart.Install(t, fmt.Sprintf(controllerValues, "{finishedJobs: {ttlAfterSucceeded: "+jobTTL.String()+"}, expiry: {resources: [configmaps]}}"))
 	controller := chart.Pods(t, chart.Controller)[0]
 	controller.AwaitMetric(t, float64(count), "sweepd_cached_objects")
 	leasing := probeExpiries(t, api, "leasing", func(int) bool { return controller.Metric(t, "sweepd_workqueue_depth") > 10 })
@@ -73,7 +75,6 @@ func createConfigMap(api kubernetes.Interface, namespace, name, key, value strin
 // probeExpiries makes a Job and a ConfigMap that are due in about three seconds,
 // five times a second for as long as more says so, and returns how late each went.
 func probeExpiries(t program.T, api kubernetes.Interface, namespace string, more func(round int) bool) (late lateness) {
-	const jobTTL = 24 * time.Hour
 	cluster.Kubectl(t, "create", "namespace", namespace)
 	jobs := batch.Watch[*batchv1.Job](t, api.BatchV1().Jobs(namespace).Watch)
 	configMaps := batch.Watch[*corev1.ConfigMap](t, api.CoreV1().ConfigMaps(namespace).Watch)
