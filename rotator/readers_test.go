@@ -76,7 +76,9 @@ func (f *fixture) awaitPostponed(c *embedded.Container) {
 func (f *fixture) rotateAsKubelet(c *embedded.Container, second int) {
 	f.Helper()
 	f.rotateByHand(c, fmt.Sprintf("20300101-0000%02d", second))
-	f.awaitState(c, "on the next file", func(state tracker.State) bool { return state.Live.Size == 0 })
+	next, err := f.rotator.node.Logs.Peek(f.rotator.node.Index.Get(c.ID).File)
+	program.Must(f, err)
+	f.awaitState(c, "on the next file", func(state tracker.State) bool { return state.Live.Inode == next.Inode })
 }
 
 // follow starts `tail -F`, which stands for any reader that takes no catch-up file.
