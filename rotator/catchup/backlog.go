@@ -30,10 +30,15 @@ type Range struct {
 	Modified time.Time `json:"modified"`
 	// Familiar is true if the collector may know a file that begins with these bytes.
 	Familiar bool `json:"familiar,omitempty"`
+	// Checked is true once the lines that are split at its ends were sought. SplitPart marks what was added for one.
+	Checked   bool `json:"checked,omitempty"`
+	SplitPart bool `json:"splitPart,omitempty"`
 }
 
 // Size returns its length in bytes.
 func (r Range) Size() int64 { return r.To - r.From }
+
+func (r Range) isOwedOf(file time.Time) bool { return r.File.Equal(file) && !r.SplitPart }
 
 // stored is what outlasts the agent.
 type stored struct {
@@ -139,7 +144,7 @@ func (b *Backlog) save(dir *logdir.Dir) error {
 func (b *Backlog) Add(dir *logdir.Dir, ranges []Range) error {
 	for _, added := range ranges {
 		// An agent that died just after adding a range leaves the next one to add it again, perhaps from an earlier offset.
-		covers := func(r Range) bool { return r.File.Equal(added.File) && r.From < added.To && r.To >= added.To }
+		covers := func(r Range) bool { return r.isOwedOf(added.File) && r.From < added.To && r.To >= added.To }
 		if !slices.ContainsFunc(b.Owed, covers) {
 			b.Owed = append(b.Owed, added)
 		}
@@ -149,7 +154,7 @@ func (b *Backlog) Add(dir *logdir.Dir, ranges []Range) error {
 
 // Owes reports whether any of the file whose first record has that time is owed.
 func (b *Backlog) Owes(file time.Time) bool {
-	return slices.ContainsFunc(b.Owed, func(r Range) bool { return r.File.Equal(file) })
+	return slices.ContainsFunc(b.Owed, func(r Range) bool { return r.isOwedOf(file) })
 }
 
 // Bytes returns how much is owed.
@@ -174,11 +179,7 @@ func (b *Backlog) NeededFrom() time.Time {
 
 // DropBefore gives up the ranges whose files began before the oldest line that is kept, and returns them.
 func (b *Backlog) DropBefore(dir *logdir.Dir, oldest time.Time) (lost []Range, err error) {
-	next, written := b.cursor()
-	if written > 0 || b.source.isOpen() {
-		next++
-	}
-	for next < len(b.Owed) {
+	for next := b.firstUnwritten(); next < len(b.Owed); {
 		if !b.Owed[next].File.Before(oldest) {
 			next++
 			continue
@@ -230,4 +231,13 @@ func (b *Backlog) cursor() (index int, written int64) {
 		index++
 	}
 	return index, written
+}
+
+// firstUnwritten returns the index of the first range whose copying has not begun.
+func (b *Backlog) firstUnwritten() int {
+	index, written := b.cursor()
+	if written > 0 || b.source.isOpen() {
+		index++
+	}
+	return min(index, len(b.Owed))
 }

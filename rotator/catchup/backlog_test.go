@@ -181,7 +181,8 @@ func TestLinesThatAreGoneAreReportedAndTheRestDelivered(t *testing.T) {
 	program.Must(t, b.Start(f.dir, ""))
 	lost, err := b.Feed(f.dir, math.MaxInt64)
 	program.Must(t, err)
-	if len(lost) != 1 || lost[0] != f.rangeOf(0, 0, 500) {
+	want := f.rangeOf(0, 0, 500)
+	if want.Checked = true; len(lost) != 1 || lost[0] != want {
 		t.Errorf("lost %v", lost)
 	}
 	if content, _ := os.ReadFile(f.dir.Path("00.log")); !bytes.Equal(content, f.recordsOf(2, 0, 500)) {

@@ -131,7 +131,15 @@ func (b *Backlog) Confirm(dir *logdir.Dir, offset int64) (delivered []Range, err
 
 // Feed writes owed lines until the catch-up file has that size. It returns the ranges that are no longer on disk.
 func (b *Backlog) Feed(dir *logdir.Dir, size int64) (lost []Range, err error) {
-	for b.file != nil && b.file.size < size {
+	if b.file == nil || b.file.size >= size {
+		return nil, nil
+	}
+	if err := b.addSplitParts(dir); errors.Is(err, logdir.ErrChanged) {
+		return nil, nil // A file is being compressed or joined.
+	} else if err != nil {
+		return nil, err
+	}
+	for b.file.size < size {
 		index, written := b.cursor()
 		if index == len(b.Owed) {
 			break
