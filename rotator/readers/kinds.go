@@ -10,6 +10,8 @@ type kind struct {
 	noCatchUp bool
 	// scans finds a new live file only at its next scan.
 	scans bool
+	// startsAtEnd does so by default in the files that it finds at its start.
+	startsAtEnd bool
 	// opensEmpty may start at the end of any file that it finds, so a catch-up file is filled only once it is open.
 	opensEmpty bool
 	// resumesByPath goes back to its old offset after a restart, even if another file has the name by then.
@@ -25,8 +27,8 @@ var viewers = strings.Fields(`kubelet kubelite hyperkube k3s k3s-server k3s-agen
 
 // collectors are the starts of commands.
 var collectors = map[string]kind{
-	"fluent-bit":    {},
-	"otelcol":       {},
+	"fluent-bit":    {startsAtEnd: true},
+	"otelcol":       {startsAtEnd: true},
 	"rsyslogd":      {wakesOnWrite: true},
 	"fluentd":       {fluentd: true},
 	"ruby":          {fluentd: true},

@@ -7,6 +7,8 @@ const (
 	firstScanTime = 300 * time.Millisecond
 	// startupReads is about what a small collector reads besides logs as it starts. Less than that proves nothing.
 	startupReads = 128 << 10
+	// mostStartupReads applies to one that is likely to have skipped. Fluent Bit reads more than startupReads even with few settings.
+	mostStartupReads = 4 << 20
 )
 
 // doubt is a part of a file that a restarted collector is past. One with checkpoints has read it. Others start at the
@@ -16,6 +18,8 @@ type doubt struct {
 	process *process
 	// unknown is true if the collector never had this file before, and so has no checkpoint for it.
 	unknown bool
+	// startsAtEnd is that of the collector's kind.
+	startsAtEnd bool
 }
 
 // start sums up the doubts about one process, over all logs.
@@ -34,7 +38,7 @@ func (l *log) noteFirstMove(f *follower, file *file, p *process, offset int64, n
 	if !p.restarted || !isOwed || progress.doubt != nil || file.start.IsZero() || file.start.After(p.foundAt) {
 		return
 	}
-	d := &doubt{span: span{From: progress.offset, To: offset}, process: p, unknown: progress.offset == 0}
+	d := &doubt{span: span{From: progress.offset, To: offset}, process: p, unknown: progress.offset == 0, startsAtEnd: f.reader.kind.startsAtEnd}
 	if d.unknown {
 		p.start.unknown += d.To - d.From
 	} else {
@@ -57,7 +61,8 @@ func (p *progress) judge(now time.Time) (skipped bool) {
 	// A known offset is a little older than the collector's checkpoint, so it need not have read all of that part.
 	skipsKnown := s.read < s.known/2
 	isStarting := s.at.Sub(d.process.foundAt) < slowest
-	skipsUnknown := skipsKnown || s.read < s.unknown || isStarting && s.unknown < startupReads
+	provesNothing := s.unknown < startupReads || d.startsAtEnd && s.unknown < mostStartupReads
+	skipsUnknown := skipsKnown || s.read < s.unknown || isStarting && provesNothing
 	skipped = d.unknown && skipsUnknown || !d.unknown && skipsKnown
 	if skipped {
 		p.skipped = append([]span{d.span}, p.skipped...)

@@ -1,0 +1,34 @@
+package readers
+
+import (
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/sweepd/sweepd/test/program"
+)
+
+func TestWhatACollectorReadsAsItStartsDoesNotHideASkip(t *testing.T) {
+	const offset = 2 * startupReads
+	// This process stands for the collector, and has read more than that.
+	zeros, err := os.Open("/dev/zero")
+	program.Must(t, err)
+	defer zeros.Close()
+	_, err = io.CopyN(io.Discard, zeros, 2*offset)
+	program.Must(t, err)
+	self, err := procfs.Self()
+	program.Must(t, err)
+
+	for command, wantSkipped := range map[string]bool{"fluent-bit": true, "otelcol-contrib": true, "filebeat": false} {
+		now := time.Now()
+		kind, _ := kindOf(command)
+		f, live := &follower{reader: &reader{kind: kind}}, &file{start: now.Add(-time.Second)}
+		new(log).advance(f, live, &process{proc: self, restarted: true, foundAt: now}, offset, now)
+		if skipped := live.progressOf(f).judge(now.Add(firstScanTime)); skipped != wantSkipped {
+			t.Errorf("%s: skipped = %t", command, skipped)
+		}
+	}
+}
