@@ -10,7 +10,7 @@ type kind struct {
 	noCatchUp bool
 	// scans finds a new live file only at its next scan.
 	scans bool
-	// startsAtEnd does so by default in the files that it finds at its start.
+	// startsAtEnd skips, by default, what the files hold when it starts.
 	startsAtEnd bool
 	// opensEmpty may start at the end of any file that it finds, so a catch-up file is filled only once it is open.
 	opensEmpty bool

@@ -18,8 +18,6 @@ type doubt struct {
 	process *process
 	// unknown is true if the collector never had this file before, and so has no checkpoint for it.
 	unknown bool
-	// startsAtEnd is that of the collector's kind.
-	startsAtEnd bool
 }
 
 // start sums up the doubts about one process, over all logs.
@@ -38,7 +36,7 @@ func (l *log) noteFirstMove(f *follower, file *file, p *process, offset int64, n
 	if !p.restarted || !isOwed || progress.doubt != nil || file.start.IsZero() || file.start.After(p.foundAt) {
 		return
 	}
-	d := &doubt{span: span{From: progress.offset, To: offset}, process: p, unknown: progress.offset == 0, startsAtEnd: f.reader.kind.startsAtEnd}
+	d := &doubt{span: span{From: progress.offset, To: offset}, process: p, unknown: progress.offset == 0}
 	if d.unknown {
 		p.start.unknown += d.To - d.From
 	} else {
@@ -52,7 +50,7 @@ func (l *log) noteFirstMove(f *follower, file *file, p *process, offset int64, n
 }
 
 // judge decides whether the doubtful part was skipped, once it is time, and reports whether it was.
-func (p *progress) judge(now time.Time) (skipped bool) {
+func (p *progress) judge(who kind, now time.Time) (skipped bool) {
 	d := p.doubt
 	if d == nil || now.Sub(d.process.start.at) < firstScanTime {
 		return false
@@ -61,7 +59,7 @@ func (p *progress) judge(now time.Time) (skipped bool) {
 	// A known offset is a little older than the collector's checkpoint, so it need not have read all of that part.
 	skipsKnown := s.read < s.known/2
 	isStarting := s.at.Sub(d.process.foundAt) < slowest
-	provesNothing := s.unknown < startupReads || d.startsAtEnd && s.unknown < mostStartupReads
+	provesNothing := s.unknown < startupReads || who.startsAtEnd && s.unknown < mostStartupReads
 	skipsUnknown := skipsKnown || s.read < s.unknown || isStarting && provesNothing
 	skipped = d.unknown && skipsUnknown || !d.unknown && skipsKnown
 	if skipped {

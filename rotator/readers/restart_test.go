@@ -27,7 +27,7 @@ func TestWhatACollectorReadsAsItStartsDoesNotHideASkip(t *testing.T) {
 		kind, _ := kindOf(command)
 		f, live := &follower{reader: &reader{kind: kind}}, &file{start: now.Add(-time.Second)}
 		new(log).advance(f, live, &process{proc: self, restarted: true, foundAt: now}, offset, now)
-		if skipped := live.progressOf(f).judge(now.Add(firstScanTime)); skipped != wantSkipped {
+		if skipped := live.progressOf(f).judge(kind, now.Add(firstScanTime)); skipped != wantSkipped {
 			t.Errorf("%s: skipped = %t", command, skipped)
 		}
 	}

@@ -34,7 +34,7 @@ func (r *Readers) settle(l *log, dir *logdir.Dir, now time.Time) (owed []catchup
 		}
 		for _, f := range l.followers {
 			p := file.progressOf(f)
-			if d := p.doubt; p.judge(now) {
+			if d := p.doubt; p.judge(f.reader.kind, now) {
 				f.skippedAt = d.process.foundAt
 			}
 			if file.closed && !p.done && p.doubt == nil && (l.isThroughWith(f, i, now) || isGone && !p.isOpen) {
