@@ -277,6 +277,7 @@ func TestNodeAndBucket(t *testing.T) {
 		"a hold past the ttl":     testAHoldOutlastsItsNodeAndTheTTL,
 		"a full pool":             testOtherReadsHaveTakenAllMembers,
 		"another replica":         testAReadHasWhatAnotherReplicaListed,
+		"a pack just sent":        testAListingHasEveryPackThatCameBeforeIt,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, server.WithOwnProxy(t))
@@ -517,6 +518,17 @@ func testAReadHasWhatAnotherReplicaListed(s *scene) {
 	s.upload(1, 4, 1)
 	listed.Newest = s.timeOf(7)
 	s.wants(listed, "a b c d e f g h", "")
+}
+
+func testAListingHasEveryPackThatCameBeforeIt(s *scene) {
+	program.Must(s, s.storage.Refresh(s.Context(), time.Now()))
+	for rotation := range 2 {
+		s.upload(rotation, rotation+1, 1)
+		found := s.find(logapi.Selection{Namespace: "ns"}, time.Time{})
+		if len(found.Pods) != 1 || !found.Pods[0].Containers[0].Runs[0].Newest.Equal(s.timeOf(2*rotation+1)) {
+			s.Fatalf("after pack %d, found %+v", rotation+1, found)
+		}
+	}
 }
 
 func testADeadNodesPodIsFound(s *scene) {

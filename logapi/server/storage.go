@@ -27,7 +27,7 @@ const (
 	maxMembers = allMembers * 3 / 4
 	// maxHeld is how much of a long line a read holds, as on a node.
 	maxHeld = 256 << 10
-	// fresh is how long a listing of the newest packs serves.
+	// fresh is how long a listing of the newest packs serves the reads of a query.
 	fresh = 2 * time.Second
 )
 
@@ -126,7 +126,8 @@ func (s *storage) findStored(
 		Owner: selection.Owner.Name, Since: selection.Since,
 	}
 	var findings bucket.Findings
-	err := s.query(ctx, c, time.Now().Add(-fresh), func(ctx context.Context) (err error) {
+	// An earlier listing could lack a pod's only pack, or date the end of a dead node's lines too early.
+	err := s.query(ctx, c, time.Now(), func(ctx context.Context) (err error) {
 		findings, err = s.Pods(ctx, q, gone, send)
 		return err
 	})
