@@ -21,25 +21,34 @@ func (p Pin) open() (*os.File, error) {
 	return file, err
 }
 
-// SizeAtLastRead returns how much a plain file probably held when another program last read it, and how much at most.
-// relatime records the first read after each write. noatime and a read-only mount record none: then both are zero.
-func (p Pin) SizeAtLastRead() (likely, most int64) {
+// SizeRange bounds a size that is not known exactly.
+type SizeRange struct{ Least, Likely, Most int64 }
+
+// SizeAtLastRead returns how much a plain file held when another program last read it.
+// relatime records the first read after each write. noatime and a read-only mount record none: then all is zero.
+func (p Pin) SizeAtLastRead() SizeRange {
 	var stat unix.Stat_t
 	var resolution unix.Timespec
 	if unix.Fstat(int(p.path.Fd()), &stat) != nil || unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &resolution) != nil {
-		return 0, 0
+		return SizeRange{}
 	}
-	accessed := time.Unix(stat.Atim.Unix())
+	accessed, modified := time.Unix(stat.Atim.Unix()), time.Unix(stat.Mtim.Unix())
 	if !accessed.After(p.Start()) {
-		return 0, 0 // That is when the file was made.
+		return SizeRange{} // That is when the file was made.
 	}
-	if !accessed.Before(time.Unix(stat.Mtim.Unix())) {
-		return stat.Size, stat.Size
+	if accessed.After(modified) {
+		return SizeRange{Least: stat.Size, Likely: stat.Size, Most: stat.Size}
 	}
 	sizeAt := func(at time.Time) int64 {
 		return int64(sort.Search(int(stat.Size), func(offset int) bool { return p.TimeAt(int64(offset)).After(at) }))
 	}
+	stamped := sizeAt(accessed)
+	// A record gets its time before it is written, and a busy disk can hold that write up.
+	least := sizeAt(p.TimeAt(max(stamped-1, 0)).Add(-time.Nanosecond))
+	if accessed.Equal(modified) {
+		return SizeRange{Least: least, Likely: stat.Size, Most: stat.Size}
+	}
 	// The clock of a file's times is up to two ticks behind that of its records.
 	tick := time.Duration(resolution.Nano())
-	return sizeAt(accessed.Add(tick)), sizeAt(accessed.Add(2 * tick))
+	return SizeRange{Least: least, Likely: stamped, Most: sizeAt(accessed.Add(2 * tick))}
 }

@@ -26,7 +26,11 @@ func TestTheAccessTimeTellsHowMuchAnotherReaderSaw(t *testing.T) {
 	defer pin.Release()
 
 	each := file.Size / 10
-	for readAfter, want := range map[time.Duration]int64{0: 0, 3500 * time.Millisecond: 4 * each, time.Minute: file.Size} {
+	for readAfter, want := range map[time.Duration]SizeRange{
+		0:                       {},
+		3500 * time.Millisecond: {Least: 3 * each, Likely: 4 * each, Most: 4 * each},
+		time.Minute:             {Least: file.Size, Likely: file.Size, Most: file.Size},
+	} {
 		program.Must(t, os.Chtimes(dir.Path(rotated), first.Add(readAfter), first.Add(9*time.Second)))
 		// sweepd's own reads do not count.
 		opened, err := dir.Open(rotated)
@@ -35,21 +39,22 @@ func TestTheAccessTimeTellsHowMuchAnotherReaderSaw(t *testing.T) {
 		program.Must(t, err)
 		program.Must(t, opened.Close())
 		pin.Start()
-		if likely, most := pin.SizeAtLastRead(); likely != want || most != want {
-			t.Errorf("read %s after the first record, it held %d to %d bytes, want %d", readAfter, likely, most, want)
+		if size := pin.SizeAtLastRead(); size != want {
+			t.Errorf("read %s after the first record, it held %+v, want %+v", readAfter, size, want)
 		}
 	}
 
 	var resolution unix.Timespec
 	program.Must(t, unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &resolution))
-	lag := time.Duration(resolution.Nano()) * 3 / 2
-	last := first.Add(9 * time.Second)
-	program.Must(t, os.Chtimes(dir.Path(rotated), first.Add(4*time.Second-lag), last))
-	if likely, most := pin.SizeAtLastRead(); likely != 4*each || most != 5*each {
-		t.Errorf("with a record within the clock's lag, it held %d to %d bytes, want %d to %d", likely, most, 4*each, 5*each)
-	}
-	program.Must(t, os.Chtimes(dir.Path(rotated), last.Add(-lag), last.Add(-lag)))
-	if likely, _ := pin.SizeAtLastRead(); likely != file.Size {
-		t.Errorf("read just after the last write, it held %d bytes, want %d", likely, file.Size)
+	tick, last := time.Duration(resolution.Nano()), first.Add(9*time.Second)
+	for _, lag := range []time.Duration{tick / 2, tick * 3 / 2} {
+		program.Must(t, os.Chtimes(dir.Path(rotated), first.Add(4*time.Second-lag), last))
+		if size, want := pin.SizeAtLastRead(), (SizeRange{Least: 3 * each, Likely: 4 * each, Most: 5 * each}); size != want {
+			t.Errorf("with a record within the clock's lag, it held %+v, want %+v", size, want)
+		}
+		program.Must(t, os.Chtimes(dir.Path(rotated), last.Add(-lag), last.Add(-lag)))
+		if size, want := pin.SizeAtLastRead(), (SizeRange{Least: 8 * each, Likely: file.Size, Most: file.Size}); size != want {
+			t.Errorf("read in the tick of the last write, it held %+v, want %+v", size, want)
+		}
 	}
 }

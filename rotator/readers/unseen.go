@@ -3,6 +3,7 @@ package readers
 import (
 	"time"
 
+	"github.com/sweepd/sweepd/logstore/logdir"
 	"github.com/sweepd/sweepd/rotator/catchup"
 )
 
@@ -19,20 +20,25 @@ const (
 )
 
 // estimateEnd moves the offset to where the follower is believed to have closed the file.
-func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd) {
+// mayBeExact is true if the offset is that of a held descriptor, which may have been its last.
+func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd, mayBeExact bool) {
 	if belief == mayHaveSkipped {
 		return
 	}
-	var size, most int64
+	var size logdir.SizeRange
 	if file.pin != nil {
-		size, most = file.pin.SizeAtLastRead()
+		size = file.pin.SizeAtLastRead()
 	}
-	if who.wakesOnWrite {
-		size = most // A write so near the read is the one that caused it.
+	end := size.Likely
+	switch {
+	case mayBeExact:
+		end = size.Least
+	case who.wakesOnWrite:
+		end = size.Most // A write so near the read is the one that caused it.
 	}
 	// An access time that lacks the reads which were seen is not this follower's.
-	if size > 0 && size+catchup.Buffered >= p.offset {
-		p.offset = max(p.offset, size)
+	if size.Most > 0 && size.Most+catchup.Buffered >= p.offset {
+		p.offset = max(p.offset, end)
 	} else if belief == readAll {
 		p.presumedRead = true
 	}
