@@ -70,7 +70,7 @@ func (k *checker) check(c *tracker.Container, p *polling, now time.Time) (wait t
 		k.warnIrregular(c)
 	}
 
-	pace := pace{limit: state.Limits.MaxSize, rate: state.Live.Burst, slowestReopen: k.config.Times.Slowest()}
+	pace := pace{limit: state.Limits.MaxSize, rate: state.Live.Burst, reopens: k.config.Times.Recent()}
 	k.config.Readers.Observe(c, file, now)
 	pace.awaitsRead = state.Reading.AwaitsRead
 	wait = pace.checkIn(file.Size)

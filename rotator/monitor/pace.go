@@ -3,6 +3,7 @@ package monitor
 import (
 	"time"
 
+	"github.com/sweepd/sweepd/rotator/reopen"
 	"github.com/sweepd/sweepd/rotator/retention"
 )
 
@@ -14,8 +15,9 @@ const (
 	// One takes 2 ms, and up to 100 ms on a saturated node.
 	leastLead = 140 * time.Millisecond
 	mostLead  = 2 * time.Second
-	// On such a node, a rare one takes four times as long as those before it. mostSpare bounds what is added for that.
-	mostSpare = 250 * time.Millisecond
+	// On such a node they take 20 ms on average, and a rare one 400 ms. The spare time for that follows the mean,
+	// since one slow reopen does not make a node saturated.
+	sparePerMean, mostSpare = 16, 250 * time.Millisecond
 	// readerLead leaves a reader that polls five times a second the time to catch up, even on a busy node.
 	readerLead = 600 * time.Millisecond
 	// reserve is the share of the limit that is left for a sudden burst.
@@ -34,22 +36,21 @@ const (
 type pace struct {
 	limit int64
 	// rate is in bytes a second.
-	rate float64
-	// slowestReopen is the slowest of the recent ones.
-	slowestReopen time.Duration
+	rate    float64
+	reopens reopen.Recent
 	// awaitsRead is true if the rotation is to follow a read.
 	awaitsRead bool
 }
 
 func (p pace) lead() time.Duration {
-	spare := min(3*p.slowestReopen, mostSpare)
-	return min(max(leastLead, p.slowestReopen*5/4+spare), mostLead)
+	spare := min(sparePerMean*p.reopens.Mean, mostSpare)
+	return min(max(leastLead, p.reopens.Slowest*5/4+spare), mostLead)
 }
 
 // rotateAt returns the size at which the file is due.
 func (p pace) rotateAt() int64 {
 	lead, fill := p.lead(), leastFill
-	if p.slowestReopen*5/4 > leastLead {
+	if p.reopens.Slowest*5/4 > leastLead {
 		fill = leastSlowFill
 	}
 	if p.awaitsRead {

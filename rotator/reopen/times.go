@@ -6,29 +6,38 @@ import (
 	"time"
 )
 
-// halfLife is how fast a slow rotation is forgotten. Its cause, such as a neighbour that syncs heavily, tends to return.
-const halfLife = time.Minute
+const (
+	// halfLife is how fast a slow rotation is forgotten. Its cause, such as a neighbour that syncs heavily, tends to return.
+	halfLife = time.Minute
+	// meanOf is about how many rotations the mean covers.
+	meanOf = 8
+)
+
+// Recent is how long the recent rotations took, from their being due until the runtime had a new file.
+type Recent struct{ Slowest, Mean time.Duration }
 
 // Times remembers how long the node's rotations took. Its zero value has seen none.
 type Times struct {
-	mu      sync.Mutex
-	slowest time.Duration
-	at      time.Time
+	mu     sync.Mutex
+	recent Recent
+	at     time.Time
 }
 
-// Slowest returns the time of the slowest recent rotation, from its being due until the runtime had a new file.
-func (t *Times) Slowest() time.Duration {
+// Recent returns what is remembered now.
+func (t *Times) Recent() Recent {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.slowestAt(time.Now())
+	return Recent{Slowest: t.slowestAt(time.Now()), Mean: t.recent.Mean}
 }
 
 func (t *Times) slowestAt(now time.Time) time.Duration {
-	return time.Duration(float64(t.slowest) * math.Exp2(-now.Sub(t.at).Seconds()/halfLife.Seconds()))
+	return time.Duration(float64(t.recent.Slowest) * math.Exp2(-now.Sub(t.at).Seconds()/halfLife.Seconds()))
 }
 
 func (t *Times) record(took time.Duration, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.slowest, t.at = max(took, t.slowestAt(now)), now
+	t.recent.Slowest = max(took, t.slowestAt(now))
+	t.recent.Mean += (took - t.recent.Mean) / meanOf
+	t.at = now
 }
