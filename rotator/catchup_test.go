@@ -217,22 +217,27 @@ func TestWhatIsOwedIsDeliveredAfterTheContainerExitsAndThenRemoved(t *testing.T)
 	f.awaitNoCatchUpFiles(c)
 }
 
+func holdsCompressedFile(c *embedded.Container) bool {
+	links, _ := filepath.Glob("/proc/self/fd/*")
+	return slices.ContainsFunc(links, func(link string) bool {
+		// The file that is being copied is open for reading, and a held one is not.
+		info, err := os.Lstat(link)
+		target, _ := os.Readlink(link)
+		return err == nil && info.Mode().Perm() == 0 && strings.HasPrefix(target, c.Path) && strings.HasSuffix(target, ".gz")
+	})
+}
+
 func TestWhatIsOwedIsDeliveredAfterTheKubeletRemovesTheRun(t *testing.T) {
 	f := parallel(t)
 	c := f.startTracking()
 	reader := f.collect(c, readers.OpenTelemetry)
 	last := f.fallBehind(c, reader, 4)
 	f.exit(c)
-	// The agent holds the files once it has looked at the exited run.
+	// The agent holds the files once it has looked at the exited run. Work that is under way holds them for a moment too.
+	isIdle := func() bool { return f.rotator.readers.Stuck(0) == nil && f.rotator.pruner.Slow.Stuck(0) == nil }
 	f.await(func() error {
-		links, _ := filepath.Glob("/proc/self/fd/*")
-		for _, link := range links {
-			// The file that is being copied is open for reading, and a held one is not.
-			info, err := os.Lstat(link)
-			isHeld := err == nil && info.Mode().Perm() == 0
-			if target, _ := os.Readlink(link); isHeld && strings.HasPrefix(target, c.Path) && strings.HasSuffix(target, ".gz") && f.rotator.pruner.Slow.Stuck(0) == nil {
-				return nil
-			}
+		if isIdle() && holdsCompressedFile(c) && isIdle() {
+			return nil
 		}
 		return os.ErrNotExist
 	})
