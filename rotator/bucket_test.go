@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -117,6 +118,7 @@ func TestTheBucket(t *testing.T) {
 	for name, test := range map[string]func(*uploading){
 		"gets quiet and loud containers, and nothing from an idle node": quietAndLoud,
 		"gets the last lines of a pod that is deleted at once":          deletedAtOnce,
+		"gets a pod that comes and goes while a backlog is packed":      deletedBehindABacklog,
 		"gets a flush when the node is about to go, and at the stop":    leavingAndStopping,
 		"gets all after an outage, past the count of files":             outage,
 		"gets all although requests fail":                               flaky,
@@ -181,6 +183,33 @@ func deletedAtOnce(u *uploading) {
 	u.awaitWhole("short", last)
 	u.awaitStored("short", "ended", func(s s3.Stored) bool { return s.Ended })
 	u.wantMetric(0, missedMetric)
+}
+
+func deletedBehindABacklog(u *uploading) {
+	u.options.MaxSize = 16 * bucket.MemberLength
+	backlog := u.pod("loud").Print(6 * bucket.MemberLength)
+	// The uploader asks for the pod's record before each member. From the second on, it waits there for its turn.
+	turn, packed := make(chan struct{}), int64(0)
+	release := sync.OnceFunc(func() { close(turn) })
+	defer release()
+	u.shared.Cluster.Record = func(cri.Pod) (podinfo.Pod, bool) {
+		if spooled := u.rotator.uploader.Spooled(); spooled > packed {
+			packed = spooled
+			<-turn
+		}
+		return podinfo.Pod{}, true
+	}
+	u.start()
+	turn <- struct{}{}
+	short := u.tracked("short")
+	for range 3 {
+		turn <- struct{}{}
+	}
+	last := short.Print(1000)
+	u.runtime.DeletePod(short)
+	release()
+	u.awaitWhole("short", last)
+	u.awaitWhole("loud", backlog)
 }
 
 func leavingAndStopping(u *uploading) {

@@ -104,6 +104,16 @@ func (r *run) pinLive(pin *logdir.Pin) {
 	r.live = pin
 }
 
+// pinAtOnce keeps a live file within reach until its run's turn comes. That turn reports any error.
+func (l *loop) pinAtOnce(r *run) {
+	if r.live != nil || !l.settings.Uploads(r.Container.Pod.Namespace) {
+		return
+	}
+	f, _ := l.pinFiles(r)
+	defer f.release()
+	r.keepLive(f)
+}
+
 // newest describes the last file in podLogsDir, or is zero.
 func (f *files) newest() logdir.File {
 	if !f.present {

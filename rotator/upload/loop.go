@@ -164,10 +164,14 @@ func (l *loop) takeInNews(ctx context.Context) {
 		l.findArchived(container)
 		l.flushSoon()
 	}
+	var woken []*run
 	for c := range news.containers {
 		if r := l.track(c); r != nil {
-			l.packRotated(ctx, r)
+			woken = append(woken, r)
 		}
+	}
+	for _, r := range woken {
+		l.packRotated(ctx, r)
 	}
 	if len(news.pods) == 0 {
 		return

@@ -246,6 +246,7 @@ func (l *loop) packContent(ctx context.Context, r *run, at bucket.Place, chunks 
 		if l.open.lacksRoom(tail) {
 			return errNoRoom
 		}
+		l.trackNewcomers(r)
 		records, err := chunks.next()
 		if len(records) > 0 {
 			if err := l.add(r, at, records); err != nil {

@@ -105,8 +105,18 @@ func (l *loop) track(c *tracker.Container) *run {
 	if r.container == nil || r.container != c && !c.CreatedAt.Before(r.container.CreatedAt) {
 		r.container, r.isPacked = c, false
 		c.SetSentUntil(r.sent.Last)
+		l.pinAtOnce(r)
 	}
 	return r
+}
+
+// trackNewcomers is for the time in which a run's backlog is packed. A short pod can come and go meanwhile.
+func (l *loop) trackNewcomers(packing *run) {
+	for _, c := range l.waitingContainers() {
+		if c.File != packing.Path() {
+			l.track(c)
+		}
+	}
 }
 
 // scan finds the runs that no container stands for: those that ended while there was no agent or no bucket, and holds.

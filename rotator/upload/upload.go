@@ -7,6 +7,8 @@ package upload
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -101,6 +103,13 @@ func (u *Uploader) takeNews() news {
 	taken := u.news
 	u.news = noNews()
 	return taken
+}
+
+// waitingContainers leaves them in the news.
+func (u *Uploader) waitingContainers() []*tracker.Container {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Collect(maps.Keys(u.news.containers))
 }
 
 // Lag returns the age of the oldest line that may be missing from the bucket. It is zero while that is off.
