@@ -104,6 +104,8 @@ func (f *fixture) do(steps string) {
 			err = f.source.Remove("0.log")
 		case "begin":
 			f.begin()
+		case "empty":
+			err = os.Truncate(f.source.Path("0.log"), 0)
 		case "prune":
 			file, statErr := f.source.Stat(name)
 			err = errors.Join(statErr, f.source.Remove(name), f.store.UnlinkUpTo(app, "0.log", logdir.Segment{Stem: name, Plain: &file}))
@@ -167,6 +169,14 @@ func TestLinksFollowTheFiles(t *testing.T) {
 		if f.do(steps); f.shape() != want {
 			t.Errorf("%s: got %q, want %q", steps, f.shape(), want)
 		}
+	}
+}
+
+func TestAnEmptyLiveFileKeepsItsLinkWhenItIsDeletedFirst(t *testing.T) {
+	f := newFixture(t)
+	f.do("link rotate0 empty link vanishlive link")
+	if run := f.runs()[0]; run.Live == nil || len(run.Rotated) != 1 {
+		t.Errorf("the archive holds %+v", run.Run)
 	}
 }
 

@@ -206,7 +206,8 @@ func rotatedInto(run logdir.Run, source, links *logdir.Dir, old logdir.File) boo
 		return true
 	}
 	if old.Size == 0 {
-		return len(run.Rotated) > 0 // It was the placeholder of a rotation that was taken back.
+		// It was the placeholder of a rotation that was taken back, unless no live file has replaced it.
+		return run.Live != nil && len(run.Rotated) > 0
 	}
 	start := links.Start(old)
 	for _, segment := range slices.Backward(run.Rotated) {
