@@ -116,27 +116,28 @@ func TestTheBucket(t *testing.T) {
 	server := s3.StartOrSkip(t)
 	s3.Writer.Use(t)
 	for name, test := range map[string]func(*uploading){
-		"gets quiet and loud containers, and nothing from an idle node": quietAndLoud,
-		"gets the last lines of a pod that is deleted at once":          deletedAtOnce,
-		"gets a pod that comes and goes while a backlog is packed":      deletedBehindABacklog,
-		"gets a flush when the node is about to go, and at the stop":    leavingAndStopping,
-		"gets all after an outage, past the count of files":             outage,
-		"gets all although requests fail":                               flaky,
-		"gets files that are dropped as soon as they are rotated":       droppedAtOnce,
-		"lacks what the total dropped, and that is announced":           droppedUnsent,
-		"lacks what went with the last agent, and that is counted":      lostWithTheSpool,
-		"gets all that the node has after a change of its URL":          moved,
-		"has its spools counted in the node's budget":                   spoolsInBudget,
-		"gets a pod that was deleted while no agent ran":                deletedWithoutAgent,
-		"keeps age limits and holds in packs of their own":              classes,
-		"gets a hold that the last agent could not send":                holdThroughARestart,
-		"never gets an excluded namespace":                              excluded,
-		"misses nothing when the spools are packed again":               repacked,
-		"gets a changed record when the spools are packed again":        relabelledAndRepacked,
-		"gets what follows damage":                                      damage,
-		"gets a record that is longer than a member":                    longRecord,
-		"shares its compression with the node's files":                  compressedOnce,
-		"is not taken for a reader":                                     notAReader,
+		"gets quiet and loud containers, and nothing from an idle node":  quietAndLoud,
+		"gets the last lines of a pod that is deleted at once":           deletedAtOnce,
+		"gets a pod that comes and goes while a backlog is packed":       deletedBehindABacklog,
+		"gets a flush when the node is about to go, and at the stop":     leavingAndStopping,
+		"gets all after an outage, past the count of files":              outage,
+		"gets all although requests fail":                                flaky,
+		"gets files that are dropped as soon as they are rotated":        droppedAtOnce,
+		"lacks what the total dropped, and that is announced":            droppedUnsent,
+		"lacks what was trimmed before it was seen, and that is counted": trimmedUnseen,
+		"lacks what went with the last agent, and that is counted":       lostWithTheSpool,
+		"gets all that the node has after a change of its URL":           moved,
+		"has its spools counted in the node's budget":                    spoolsInBudget,
+		"gets a pod that was deleted while no agent ran":                 deletedWithoutAgent,
+		"keeps age limits and holds in packs of their own":               classes,
+		"gets a hold that the last agent could not send":                 holdThroughARestart,
+		"never gets an excluded namespace":                               excluded,
+		"misses nothing when the spools are packed again":                repacked,
+		"gets a changed record when the spools are packed again":         relabelledAndRepacked,
+		"gets what follows damage":                                       damage,
+		"gets a record that is longer than a member":                     longRecord,
+		"shares its compression with the node's files":                   compressedOnce,
+		"is not taken for a reader":                                      notAReader,
 	} {
 		prefix := strings.NewReplacer(" ", "-", ",", "", "'", "").Replace(name)
 		t.Run(name, func(t *testing.T) {
@@ -304,6 +305,31 @@ func droppedUnsent(u *uploading) {
 	u.awaitNotice("web", "LogsNotUploaded", "a limit dropped them")
 
 	u.server.Inject(s3.Healthy)
+	u.wantGapCounted(c)
+}
+
+func trimmedUnseen(u *uploading) {
+	u.options.MaxFiles, u.options.MaxTotalSize = 3, 5*testLimit
+	// The uploader asks for the pod's record at each flush.
+	var stall sync.Mutex
+	u.shared.Cluster.Record = func(cri.Pod) (podinfo.Pod, bool) {
+		stall.Lock()
+		defer stall.Unlock()
+		return podinfo.Pod{}, true
+	}
+	u.start()
+	c := u.pod("web")
+	u.awaitWhole("web", c.Print(100))
+	func() {
+		stall.Lock()
+		defer stall.Unlock()
+		u.fillAndCompress(c, 40)
+	}()
+	u.wantGapCounted(c)
+}
+
+func (u *uploading) wantGapCounted(c *embedded.Container) {
+	u.Helper()
 	last := c.Print(100)
 	stored := u.awaitStored("web", "caught up", func(s s3.Stored) bool { return s.Last == last })
 	lineSize := float64(stored.Bytes) / float64(stored.Lines)

@@ -55,6 +55,23 @@ func TestAnArchiveKeepsModeOwnerAndTime(t *testing.T) {
 	}
 }
 
+func TestARotatedFileIsPinnedInEitherForm(t *testing.T) {
+	dir := dirWithFile(t, nil)
+	wantPinned := func(name string) {
+		t.Helper()
+		pin, err := dir.PinRotated(rotated)
+		program.Must(t, err)
+		defer pin.Release()
+		if pin.File.Name != name {
+			t.Errorf("pinned %s, want %s", pin.File.Name, name)
+		}
+	}
+	wantPinned(rotated)
+	_, _, err := dir.Compress(t.Context(), rotated, 2, 1<<20)
+	program.Must(t, err)
+	wantPinned(rotated + ".gz")
+}
+
 func TestASourceGoesOnlyAfterItsArchiveAndItsNameAreSynced(t *testing.T) {
 	for failing, want := range map[string][]string{
 		"write": {rotated}, "sync": {rotated}, "publish": {rotated}, "sync directory": {rotated, rotated + ".gz"},

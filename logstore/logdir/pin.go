@@ -3,6 +3,7 @@ package logdir
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -30,6 +31,20 @@ func (d *Dir) Pin(file File) (Pin, error) {
 		return Pin{}, &fs.PathError{Op: "pin", Path: d.Path(file.Name), Err: ErrChanged}
 	}
 	return pin, nil
+}
+
+// PinRotated pins a rotated file as it is now: plain, or else compressed.
+func (d *Dir) PinRotated(stem string) (pin Pin, err error) {
+	for _, name := range []string{stem, stem + gzipSuffix} {
+		var file File
+		if file, err = d.Stat(name); err == nil {
+			pin, err = d.Pin(file)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return pin, err
 }
 
 // Release lets the file go.

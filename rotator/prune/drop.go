@@ -3,6 +3,7 @@ package prune
 import (
 	"cmp"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -61,9 +62,7 @@ func (p *Pruner) drop(place Place, segment logdir.Segment, reason retention.Reas
 			return 0, logdir.ErrChanged
 		}
 	}
-	if id, isPresent := logdir.ParseRun(place.Path + "/" + place.Live); isPresent && reason != retention.MaxAge {
-		p.node.Queues.Upload.Dropping(id, place.Dir, segment.Best())
-	}
+	p.tellUploader(place, segment, reason, math.MaxInt64)
 	bytes, err := place.Dir.Drop(segment)
 	p.count(place, segment, reason, bytes)
 	store := p.node.Settings.Load().Archive
@@ -86,12 +85,20 @@ func (p *Pruner) Trim(place Place, trim retention.Trim) (int64, error) {
 		}
 		bytes = min(cmp.Or(bytes, older), older)
 	}
+	p.tellUploader(place, trim.Segment, trim.Reason, max(bytes, 1))
 	trimmed, err := place.Dir.Trim(file, bytes)
 	p.count(place, trim.Segment, trim.Reason, trimmed)
 	if err != nil || trimmed > 0 {
 		return trimmed, err
 	}
 	return p.drop(place, trim.Segment, trim.Reason) // No member would be left.
+}
+
+// tellUploader must come before a file's first bytes go, so that any which the bucket lacks are counted.
+func (p *Pruner) tellUploader(place Place, segment logdir.Segment, reason retention.Reason, bytes int64) {
+	if id, isPresent := logdir.ParseRun(place.Path + "/" + place.Live); isPresent && reason != retention.MaxAge {
+		p.node.Queues.Upload.Dropping(id, place.Dir, segment.Stem, bytes)
+	}
 }
 
 func (p *Pruner) removeJoined(place Place, segment logdir.Segment) error {

@@ -51,7 +51,7 @@ type Uploader interface {
 	Wake(*Container)
 	Held(logdir.Container)
 	Spooled() int64
-	Dropping(logdir.RunID, *logdir.Dir, logdir.File)
+	Dropping(id logdir.RunID, dir *logdir.Dir, stem string, bytes int64)
 	Deflated(c *Container, dir *logdir.Dir, file logdir.File, level int) []logdir.Deflated
 }
 

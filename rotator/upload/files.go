@@ -177,12 +177,12 @@ func withUnlinked(pieces []logdir.Piece, pin logdir.Pin, first int64) ([]logdir.
 	return slices.Insert(pieces, at, own[0]), nil
 }
 
-// Dropping notes the rotations in a file that a limit is about to drop, in case the loop has not seen them yet.
-func (u *Uploader) Dropping(id logdir.RunID, dir *logdir.Dir, file logdir.File) {
+// Dropping notes the rotations that begin in a file's first bytes, which a limit is about to drop. The loop may not have seen them yet.
+func (u *Uploader) Dropping(id logdir.RunID, dir *logdir.Dir, stem string, bytes int64) {
 	if !u.node.Settings.Load().Uploads(id.Container.Pod.Namespace) {
 		return
 	}
-	pin, err := dir.Pin(file)
+	pin, err := dir.PinRotated(stem)
 	if err != nil {
 		return // Then it is not dropped either.
 	}
@@ -190,7 +190,9 @@ func (u *Uploader) Dropping(id logdir.RunID, dir *logdir.Dir, file logdir.File) 
 	pieces, _ := rotationsOf(pin) // They are only for counting.
 	dropped := sizes{}
 	for _, piece := range pieces {
-		dropped[piece.Start.UnixNano()], _ = piece.PlainSize()
+		if piece.From < bytes {
+			dropped[piece.Start.UnixNano()], _ = piece.PlainSize()
+		}
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
