@@ -42,8 +42,13 @@ func (f *fixture) awaitLinked(pod string, c *embedded.Container) {
 	f.Helper()
 	f.await(func() error {
 		dirs := f.archived(pod, "0")
-		if len(dirs) != 1 || shapeOf(dirs[0]) != shapeOf(filepath.Dir(c.Path)) {
-			return fmt.Errorf("%q does not match %q", dirs, shapeOf(filepath.Dir(c.Path)))
+		if len(dirs) != 1 {
+			return fmt.Errorf("the open runs are %q", dirs)
+		}
+		if shapeOf(dirs[0]) != shapeOf(filepath.Dir(c.Path)) {
+			links, _ := os.ReadDir(dirs[0])
+			files, _ := os.ReadDir(filepath.Dir(c.Path))
+			return fmt.Errorf("the archive has %v, and the container %v", links, files)
 		}
 		live, _ := os.Stat(c.Path)
 		if link, _ := os.Stat(filepath.Join(dirs[0], logdir.LastName("0.log"))); !os.SameFile(live, link) {

@@ -155,6 +155,9 @@ func TestLinksFollowTheFiles(t *testing.T) {
 		"link rotate0 compress0 link":      "000.gz=a live=b",
 		"link rotate0 link prune0":         "live=b",
 		"link rotate0 prune0 link":         "live=b",
+		// A file is put back, and gets another name before the next link.
+		"link rename0 link putback0 rotate1 link":           "001=a live=b",
+		"link rename0 link putback0 rotate1 compress1 link": "001.gz=a live=b",
 		// The kubelet is deleting the pod's files, in either order.
 		"link rotate0 link vanish0 link":                "000=a* live=b",
 		"link rotate0 link vanishlive link end":         "000=a live=b*",

@@ -162,7 +162,9 @@ func outdatedLinks(source Source, run logdir.Run, links *logdir.Dir, linked logd
 		_, isPlain := run.File(segment.Stem)
 		compressed := !isPlain && run.Has(segment.Stem)
 		putBack := run.Live != nil && run.Live.Inode == segment.Plain.Inode
-		if compressed || putBack {
+		// One that was put back may have been rotated again since, under another name.
+		renamed := !run.Has(segment.Stem) && segment.Plain.Size > 0 && rotatedInto(run, source.Dir, links, *segment.Plain)
+		if compressed || putBack || renamed {
 			outdated = append(outdated, segment.Stem)
 		}
 	}
