@@ -63,6 +63,7 @@ func TestACollectorMissesNothingThroughAPause(t *testing.T) {
 			c := f.startTracking()
 			reader := f.collect(c, kind)
 			last := f.fallBehind(c, reader, 7)
+			f.awaitMetric(4, "sweepd_compressed_files_total") // One of them finds plain files by itself.
 			reader.Resume()
 			reader.AwaitWhole(last)
 			f.awaitMetric(3*readerLimit, "sweepd_catch_up_bytes_total")

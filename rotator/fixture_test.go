@@ -72,8 +72,10 @@ func newFixture(t *testing.T, flavour embedded.Flavour) *fixture {
 	f := &fixture{T: t, flavour: flavour, runtime: embedded.Start(t, flavour), registry: prometheus.NewRegistry(), stop: func() {}}
 	f.options = config.Rotation{PodLogsDir: f.runtime.PodLogs, MonitorInterval: time.Hour, Workers: 2, LoudAfter: 30 * time.Second}
 	f.options.MaxSize, f.options.MaxFiles = testLimit, 1000
+	sink := daemon.NewLogSink(&f.log)
+	sink.Configure("text", 1) // A rare failure must be explained by its one run.
 	f.shared = Shared{
-		Log: daemon.NewLogSink(&f.log).Logger(), Metrics: NewMetrics(f.registry),
+		Log: sink.Logger(), Metrics: NewMetrics(f.registry),
 		Notify: func(pod cri.Pod, reason telemetry.Reason, message string) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
