@@ -21,6 +21,15 @@ func (p Pin) open() (*os.File, error) {
 	return file, err
 }
 
+// Accessed returns the file's access time, or zero.
+func (p Pin) Accessed() time.Time {
+	var stat unix.Stat_t
+	if unix.Fstat(int(p.path.Fd()), &stat) != nil {
+		return time.Time{}
+	}
+	return time.Unix(stat.Atim.Unix())
+}
+
 // SizeRange bounds a size that is not known exactly.
 type SizeRange struct{ Least, Likely, Most int64 }
 

@@ -119,14 +119,17 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 
 func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, now time.Time) {
 	p := file.progressOf(f)
-	wasHeld := len(p.copies) > 0
+	wasHeld, wasReadUnseen := len(p.copies) > 0, l.wasReadUnseen(f, file, now)
 	offset, isCurrent := p.takeLastOffset(f, seen, now)
 	l.advance(f, file, f.process, offset, now)
 	if p.isOpen && !p.isOpenRotated && !isCurrent && !f.reader.kind.viewer {
 		p.ifClosed = l.beliefBetweenSamples(file)
 	}
+	if wasReadUnseen {
+		p.ifClosed = readUntilAccess
+	}
 	if len(seen) == 0 && file.hasLeft() && !p.done && f.process.isAlive() {
-		p.estimateEnd(f.reader.kind, file, p.ifClosed, wasHeld)
+		p.estimateEnd(f.reader.kind, file, p.ifClosed, wasHeld || wasReadUnseen)
 	}
 	p.isOpen, p.ifClosed = len(seen) > 0, mayHaveSkipped
 	p.isOpenRotated = p.isOpen && file.hasLeft()

@@ -20,8 +20,8 @@ const (
 )
 
 // estimateEnd moves the offset to where the follower is believed to have closed the file.
-// mayBeExact is true if the offset is that of a held descriptor, which may have been its last.
-func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd, mayBeExact bool) {
+// isCautious takes only what it surely read, as where a held descriptor may have been its last.
+func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd, isCautious bool) {
 	if belief == mayHaveSkipped {
 		return
 	}
@@ -31,7 +31,7 @@ func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd, mayBeExac
 	}
 	end := size.Likely
 	switch {
-	case mayBeExact:
+	case isCautious:
 		end = size.Least
 	case who.wakesOnWrite:
 		end = size.Most // A write so near the read is the one that caused it.
@@ -50,6 +50,19 @@ func (l *log) beliefBetweenSamples(file *file) unseenEnd {
 		return readUntilAccess // Its offset is from just before, and a slow reopen may have come after its last read.
 	}
 	return readAll
+}
+
+// wasReadUnseen reports whether a collector that polls has first opened a file, read it and closed it, all while the agent was stalled in its rotation.
+// The access time does not tell whose read it was, so no other reader may be known, and the collector must have been moving.
+func (l *log) wasReadUnseen(f *follower, file *file, now time.Time) bool {
+	p := file.progressOf(f)
+	if !file.leftAt.Equal(now) || !p.openedAt.IsZero() || !f.reader.reopens || len(l.followers) > 1 {
+		return false
+	}
+	isOwnRotation := !l.rotatingAt.Before(file.liveAt)
+	wasStalled := time.Since(p.sampledAt) >= pollInterval // This sample too may have been held up.
+	wasStuck := !f.stuckSince.IsZero() && p.sampledAt.Sub(f.stuckSince) > deliveryTime
+	return isOwnRotation && wasStalled && !wasStuck && file.pin != nil && file.pin.Accessed().After(p.sampledAt)
 }
 
 // takeLastOffset reads the held copies and releases them. It reports whether they can have followed the reader to this point.

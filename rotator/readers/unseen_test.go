@@ -13,26 +13,33 @@ import (
 	"github.com/sweepd/sweepd/test/program"
 )
 
-// A stalled agent does not know whether the descriptor that it holds was a polling collector's last.
-func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
-	const name, records = "0.log.20260102-030460", 10
-	first := time.Now().UTC().Add(-time.Hour).Truncate(time.Second)
-	stamp := func(record int) time.Time { return first.Add(time.Duration(record) * time.Second) }
+const records = 10
+
+var firstRecord = time.Now().UTC().Add(-time.Hour).Truncate(time.Second)
+
+func stamp(record int) time.Time { return firstRecord.Add(time.Duration(record) * time.Second) }
+
+// rotatedFile has a record for each second, all of one size.
+func rotatedFile(t *testing.T) (path string, pin *logdir.Pin) {
+	const name = "0.log.20260102-030460"
 	var content []byte
 	for record := range records {
 		content = fmt.Appendf(content, "%s stdout F hello\n", stamp(record).Format(time.RFC3339))
 	}
-	each := int64(len(content) / records)
 	dir, err := logdir.Root{Path: t.TempDir()}.Open(".")
 	program.Must(t, err)
-	defer dir.Close()
+	t.Cleanup(dir.Close)
 	program.Must(t, os.WriteFile(dir.Path(name), content, 0o640))
-	found, err := dir.Stat(name)
+	pinned, err := dir.PinRotated(name)
 	program.Must(t, err)
-	pin, err := dir.Pin(found)
-	program.Must(t, err)
-	defer pin.Release()
+	t.Cleanup(pinned.Release)
+	return dir.Path(name), &pinned
+}
 
+// A stalled agent does not know whether the descriptor that it holds was a polling collector's last.
+func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
+	path, pin := rotatedFile(t)
+	each := pin.File.Size / records
 	for title, test := range map[string]struct {
 		accessed, modified time.Time
 		// held and want count records.
@@ -43,20 +50,50 @@ func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
 		"a write that was held up":     {stamp(4).Add(time.Second / 2), stamp(9), 4, 4},
 		"a later descriptor, not seen": {stamp(records), stamp(9), 4, records},
 	} {
-		program.Must(t, os.Chtimes(dir.Path(name), test.accessed, test.modified))
-		fd, err := unix.Open(dir.Path(name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		program.Must(t, os.Chtimes(path, test.accessed, test.modified))
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		program.Must(t, err)
 		_, err = unix.Seek(fd, test.held*each, io.SeekStart)
 		program.Must(t, err)
 
 		now := time.Now()
 		f := &follower{reader: &reader{reopens: true}, process: &process{}}
-		rotated := &file{pin: &pin, size: found.Size, leftAt: now}
+		rotated := &file{pin: pin, size: pin.File.Size, leftAt: now}
 		p := rotated.progressOf(f)
 		p.isOpen, p.copies, p.sampledAt = true, []descriptor{descriptor(fd)}, now.Add(-2*pollInterval)
 		new(Readers).sampleFile(&log{rotatingAt: now}, f, rotated, nil, now)
 		if p.offset != test.want*each || p.presumedRead {
 			t.Errorf("%s: %d records count as read, want %d; presumedRead = %t", title, p.offset/each, test.want, p.presumedRead)
+		}
+	}
+}
+
+func TestAFileThatWasReadOnlyWhileTheAgentStalledIsNotOwedAgain(t *testing.T) {
+	path, pin := rotatedFile(t)
+	sampledAt := stamp(records)
+	for title, test := range map[string]struct {
+		change func(*log, *follower, *progress)
+		isRead bool
+	}{
+		"a collector that polls":    {func(*log, *follower, *progress) {}, true},
+		"one that keeps files open": {func(_ *log, f *follower, _ *progress) { f.reader.reopens = false }, false},
+		"one that was stuck":        {func(_ *log, f *follower, _ *progress) { f.stuckSince = stamp(0) }, false},
+		"one that has exited":       {func(_ *log, f *follower, _ *progress) { f.process.exited = true }, false},
+		"another reader":            {func(l *log, _ *follower, _ *progress) { l.followers = append(l.followers, &follower{}) }, false},
+		"the kubelet's rotation":    {func(l *log, _ *follower, _ *progress) { l.rotatingAt = time.Time{} }, false},
+		"a read before the stall":   {func(_ *log, _ *follower, p *progress) { p.sampledAt = sampledAt.Add(time.Minute) }, false},
+	} {
+		program.Must(t, os.Chtimes(path, sampledAt.Add(time.Second), stamp(9)))
+		now := time.Now()
+		f := &follower{reader: &reader{reopens: true}, process: &process{}}
+		l := &log{rotatingAt: sampledAt, followers: []*follower{f}}
+		rotated := &file{pin: pin, size: pin.File.Size, liveAt: stamp(0), leftAt: now}
+		p := rotated.progressOf(f)
+		p.sampledAt = sampledAt
+		test.change(l, f, p)
+		new(Readers).sampleFile(l, f, rotated, nil, now)
+		if want := map[bool]int64{true: rotated.size}[test.isRead]; p.offset != want || p.presumedRead {
+			t.Errorf("%s: %d bytes count as read, want %d; presumedRead = %t", title, p.offset, want, p.presumedRead)
 		}
 	}
 }
