@@ -27,6 +27,7 @@ const (
 // sighting is a descriptor that a process has of one of a log's files.
 type sighting struct {
 	process *process
+	number  int
 	copy    descriptor
 }
 
@@ -106,7 +107,7 @@ func (r *Readers) copyListed(l *log, reader *reader, now time.Time) (seen sighti
 			}
 			isTracked := slices.ContainsFunc(l.files, func(f *file) bool { return f.identity == identity && !l.cameLate(reader, f, now) })
 			if isTracked || identity == l.catchUp.identity && l.followerOf(reader) != nil {
-				seen[identity] = append(seen[identity], sighting{process: p, copy: copied})
+				seen[identity] = append(seen[identity], sighting{process: p, number: open.fd, copy: copied})
 				continue
 			}
 			copied.close()

@@ -125,6 +125,10 @@ type progress struct {
 
 	openedAt time.Time
 	isOpen   bool
+	// number is that of its descriptor at the last sample, or zero unless it had just one.
+	number int
+	// readAtRotation is all that its process had read when the agent began to rotate a file that it had not opened.
+	readAtRotation int64
 	// copies have its last offset if it closes the file or exits. They are held while it moves, and from just before a rotation on.
 	copies []descriptor
 	// presumedRead is true if the file was rotated while no agent ran, and the follower was keeping up.

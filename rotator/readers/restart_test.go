@@ -32,3 +32,17 @@ func TestWhatACollectorReadsAsItStartsDoesNotHideASkip(t *testing.T) {
 		}
 	}
 }
+
+func TestASkipIsDoubtedInAFileThatWasEmptyAtTheLastSample(t *testing.T) {
+	path, pin := rotatedFile(t)
+	restarted := ownProcess(t)
+	restarted.restarted = true
+	f, now := &follower{reader: &reader{}}, time.Now()
+	unseen := &file{pin: pin, leftAt: now}
+	defer unseen.progressOf(f).releaseCopies()
+	seen := []sighting{{process: restarted, copy: openAt(t, path, pin.File.Size)}}
+	new(Readers).sampleFile(&log{}, f, unseen, seen, now)
+	if d := unseen.progressOf(f).doubt; d == nil || d.span != (span{To: pin.File.Size}) {
+		t.Errorf("the doubt is %+v", d)
+	}
+}

@@ -120,6 +120,7 @@ func (r *Readers) sampleReader(l *log, reader *reader, now time.Time) {
 func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, now time.Time) {
 	p := file.progressOf(f)
 	wasHeld, wasReadUnseen := len(p.copies) > 0, l.wasReadUnseen(f, file, now)
+	p.noteNumber(f, seen)
 	offset, isCurrent := p.takeLastOffset(f, seen, now)
 	l.advance(f, file, f.process, offset, now)
 	if p.isOpen && !p.isOpenRotated && !isCurrent && !f.reader.kind.viewer {
@@ -139,9 +140,13 @@ func (r *Readers) sampleFile(l *log, f *follower, file *file, seen []sighting, n
 			f.reader.quick = file.liveAt.IsZero() || now.Sub(file.liveAt) < quickOpen
 		}
 	}
+	l.noteUnopened(f, file)
 	slowest := int64(-1)
 	for _, s := range seen {
 		at := s.copy.offset()
+		if at > 0 && s.process.restarted && file.start.IsZero() {
+			r.describe(l, file, now) // Its start tells whether the process may have skipped lines.
+		}
 		f.process, f.lastID, f.openAt = s.process, s.process.id, now
 		l.advance(f, file, s.process, at, now)
 		if slowest < 0 || at < slowest {

@@ -42,6 +42,8 @@ const (
 	urgentLooks = 4
 	// longestTrust is how long an old process that had no log open is left alone.
 	longestTrust = 10 * time.Minute
+	// trustedAge is from when on a process is left alone at all. A younger one may be about to open its first log.
+	trustedAge = 4 * time.Second
 	// settledAge is when a denial counts. A process has its parent's rights until it has started its program.
 	settledAge = time.Second
 	// firstScanAge is when a collector that has no log open is taken to have looked for them.
@@ -156,7 +158,10 @@ func (c *candidate) inspect(proc procfs.Proc, absent []string, found *findings, 
 	}
 	_, isCommon := kindOf(stat.Comm)
 	age := now.Sub(c.started)
-	c.command, c.likely, c.skipUntil = stat.Comm, c.likely || isCommon, now.Add(min(age/4, longestTrust))
+	c.command, c.likely = stat.Comm, c.likely || isCommon
+	if age >= trustedAge {
+		c.skipUntil = now.Add(min(age/4, longestTrust))
+	}
 
 	logs, writes, err := listOpenLogs(proc)
 	// The kernel also denies the descriptors of a process that is exiting. init is no collector, and is often out of reach.

@@ -52,17 +52,36 @@ func (l *log) beliefBetweenSamples(file *file) unseenEnd {
 	return readAll
 }
 
-// wasReadUnseen reports whether a collector that polls has first opened a file, read it and closed it, all while the agent was stalled in its rotation.
-// The access time does not tell whose read it was, so no other reader may be known, and the collector must have been moving.
+// noteUnopened prepares wasReadUnseen, if the agent is rotating a file that a collector which polls has yet to open.
+func (l *log) noteUnopened(f *follower, file *file) {
+	p := file.progressOf(f)
+	isRotating := !file.hasLeft() && file.size > 0 && !l.rotatingAt.Before(file.liveAt)
+	if isRotating && p.openedAt.IsZero() && p.readAtRotation == 0 && f.reader.reopens && f.process.isAlive() {
+		p.readAtRotation = bytesRead(f.process.proc)
+	}
+}
+
+// wasReadUnseen reports whether a collector has opened a file, read it and closed it between the samples around its rotation.
+// The access time does not tell whose read it was, so no other reader may be known, and the collector must have read that much.
 func (l *log) wasReadUnseen(f *follower, file *file, now time.Time) bool {
 	p := file.progressOf(f)
-	if !file.leftAt.Equal(now) || !p.openedAt.IsZero() || !f.reader.reopens || len(l.followers) > 1 {
+	if !file.leftAt.Equal(now) || !p.openedAt.IsZero() || p.readAtRotation == 0 || len(l.followers) > 1 || !f.process.isAlive() {
 		return false
 	}
-	isOwnRotation := !l.rotatingAt.Before(file.liveAt)
-	wasStalled := time.Since(p.sampledAt) >= pollInterval // This sample too may have been held up.
-	wasStuck := !f.stuckSince.IsZero() && p.sampledAt.Sub(f.stuckSince) > deliveryTime
-	return isOwnRotation && wasStalled && !wasStuck && file.pin != nil && file.pin.Accessed().After(p.sampledAt)
+	hasReadEnough := bytesRead(f.process.proc)-p.readAtRotation >= file.pin.SizeAtLastRead().Least
+	return hasReadEnough && file.pin.Accessed().After(l.rotatingAt)
+}
+
+// noteNumber finds a collector that opens a file anew for each read. It closes the old descriptor last, so the number changes.
+func (p *progress) noteNumber(f *follower, seen []sighting) {
+	last := p.number
+	p.number = 0
+	if len(seen) == 1 {
+		p.number = seen[0].number
+	}
+	if last != 0 && p.number != 0 && p.number != last && seen[0].process == f.process {
+		f.reader.reopens = true
+	}
 }
 
 // takeLastOffset reads the held copies and releases them. It reports whether they can have followed the reader to this point.

@@ -3,10 +3,13 @@ package readers
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/sweepd/sweepd/logstore/logdir"
@@ -36,6 +39,21 @@ func rotatedFile(t *testing.T) (path string, pin *logdir.Pin) {
 	return dir.Path(name), &pinned
 }
 
+// openAt returns a descriptor for the agent to close.
+func openAt(t *testing.T, path string, offset int64) descriptor {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	program.Must(t, err)
+	_, err = unix.Seek(fd, offset, io.SeekStart)
+	program.Must(t, err)
+	return descriptor(fd)
+}
+
+func ownProcess(t *testing.T) *process {
+	self, err := procfs.Self()
+	program.Must(t, err)
+	return &process{proc: self, foundAt: time.Now()}
+}
+
 // A stalled agent does not know whether the descriptor that it holds was a polling collector's last.
 func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
 	path, pin := rotatedFile(t)
@@ -51,16 +69,11 @@ func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
 		"a later descriptor, not seen": {stamp(records), stamp(9), 4, records},
 	} {
 		program.Must(t, os.Chtimes(path, test.accessed, test.modified))
-		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		program.Must(t, err)
-		_, err = unix.Seek(fd, test.held*each, io.SeekStart)
-		program.Must(t, err)
-
 		now := time.Now()
 		f := &follower{reader: &reader{reopens: true}, process: &process{}}
 		rotated := &file{pin: pin, size: pin.File.Size, leftAt: now}
 		p := rotated.progressOf(f)
-		p.isOpen, p.copies, p.sampledAt = true, []descriptor{descriptor(fd)}, now.Add(-2*pollInterval)
+		p.isOpen, p.copies, p.sampledAt = true, []descriptor{openAt(t, path, test.held*each)}, now.Add(-2*pollInterval)
 		new(Readers).sampleFile(&log{rotatingAt: now}, f, rotated, nil, now)
 		if p.offset != test.want*each || p.presumedRead {
 			t.Errorf("%s: %d records count as read, want %d; presumedRead = %t", title, p.offset/each, test.want, p.presumedRead)
@@ -68,32 +81,51 @@ func TestNoLineThatCameJustAfterACollectorsLastReadCountsAsRead(t *testing.T) {
 	}
 }
 
-func TestAFileThatWasReadOnlyWhileTheAgentStalledIsNotOwedAgain(t *testing.T) {
+func TestAFileThatWasReadOnlyAsItWasRotatedIsNotOwedAgain(t *testing.T) {
 	path, pin := rotatedFile(t)
-	sampledAt := stamp(records)
+	rotatingAt := stamp(records)
 	for title, test := range map[string]struct {
 		change func(*log, *follower, *progress)
 		isRead bool
 	}{
-		"a collector that polls":    {func(*log, *follower, *progress) {}, true},
-		"one that keeps files open": {func(_ *log, f *follower, _ *progress) { f.reader.reopens = false }, false},
-		"one that was stuck":        {func(_ *log, f *follower, _ *progress) { f.stuckSince = stamp(0) }, false},
-		"one that has exited":       {func(_ *log, f *follower, _ *progress) { f.process.exited = true }, false},
-		"another reader":            {func(l *log, _ *follower, _ *progress) { l.followers = append(l.followers, &follower{}) }, false},
-		"the kubelet's rotation":    {func(l *log, _ *follower, _ *progress) { l.rotatingAt = time.Time{} }, false},
-		"a read before the stall":   {func(_ *log, _ *follower, p *progress) { p.sampledAt = sampledAt.Add(time.Minute) }, false},
+		"a collector that polls":     {func(*log, *follower, *progress) {}, true},
+		"one that keeps files open":  {func(_ *log, f *follower, _ *progress) { f.reader.reopens = false }, false},
+		"one that has read less":     {func(_ *log, _ *follower, p *progress) { p.readAtRotation = math.MaxInt64 }, false},
+		"one that has exited":        {func(_ *log, f *follower, _ *progress) { f.process.exited = true }, false},
+		"another reader":             {func(l *log, _ *follower, _ *progress) { l.followers = append(l.followers, &follower{}) }, false},
+		"the kubelet's rotation":     {func(l *log, _ *follower, _ *progress) { l.rotatingAt = time.Time{} }, false},
+		"a read before the rotation": {func(l *log, _ *follower, _ *progress) { l.rotatingAt = rotatingAt.Add(time.Minute) }, false},
 	} {
-		program.Must(t, os.Chtimes(path, sampledAt.Add(time.Second), stamp(9)))
-		now := time.Now()
-		f := &follower{reader: &reader{reopens: true}, process: &process{}}
-		l := &log{rotatingAt: sampledAt, followers: []*follower{f}}
-		rotated := &file{pin: pin, size: pin.File.Size, liveAt: stamp(0), leftAt: now}
+		f := &follower{reader: &reader{reopens: true}, process: ownProcess(t)}
+		l := &log{rotatingAt: rotatingAt, followers: []*follower{f}}
+		rotated := &file{pin: pin, size: pin.File.Size, liveAt: stamp(0)}
 		p := rotated.progressOf(f)
-		p.sampledAt = sampledAt
 		test.change(l, f, p)
-		new(Readers).sampleFile(l, f, rotated, nil, now)
+		new(Readers).sampleFile(l, f, rotated, nil, rotatingAt)
+
+		_, err := os.ReadFile(path)
+		program.Must(t, err)
+		program.Must(t, os.Chtimes(path, rotatingAt.Add(time.Second), stamp(9)))
+		rotated.leftAt = time.Now()
+		new(Readers).sampleFile(l, f, rotated, nil, rotated.leftAt)
 		if want := map[bool]int64{true: rotated.size}[test.isRead]; p.offset != want || p.presumedRead {
 			t.Errorf("%s: %d bytes count as read, want %d; presumedRead = %t", title, p.offset, want, p.presumedRead)
+		}
+	}
+}
+
+func TestACollectorThatReopensAQuietLogIsKnownByItsDescriptorsNumbers(t *testing.T) {
+	for numbers, want := range map[string]bool{"7 7": false, "7 8": true, "7 78 7": false, "78 7": false, "7 - 8": false} {
+		f, p := &follower{reader: &reader{}, process: &process{}}, &progress{}
+		for sample := range strings.FieldsSeq(numbers) {
+			var seen []sighting
+			for _, digit := range strings.Trim(sample, "-") {
+				seen = append(seen, sighting{process: f.process, number: int(digit - '0')})
+			}
+			p.noteNumber(f, seen)
+		}
+		if f.reader.reopens != want {
+			t.Errorf("%s: reopens = %t", numbers, f.reader.reopens)
 		}
 	}
 }
