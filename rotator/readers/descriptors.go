@@ -74,17 +74,35 @@ func (r *Readers) copyDescriptors(l *log, reader *reader, now time.Time) sightin
 	seen, isAsListed := r.copyListed(l, reader, now)
 	isOld := func(p *process) bool { return l.isReadBy(p) && p.listedAt.Before(now) }
 	isAttached := l.liveFile() != nil && len(seen[l.liveFile().identity]) > 0
-	if isAsListed && (isAttached || !l.isAttended()) || !slices.ContainsFunc(reader.processes, isOld) {
-		return seen
+	if isInDoubt := !isAsListed || !isAttached && l.isAttended(); isInDoubt && slices.ContainsFunc(reader.processes, isOld) {
+		seen.close()
+		seen = r.copyAnew(l, reader, isOld, now)
 	}
-	seen.close()
+	// A collector that moves to a new descriptor during a listing seems to have none.
+	if l.seemsToHaveClosed(reader, seen) {
+		seen.close()
+		seen = r.copyAnew(l, reader, l.isReadBy, now)
+	}
+	return seen
+}
+
+func (r *Readers) copyAnew(l *log, reader *reader, needsListing func(*process) bool, now time.Time) sightings {
 	for _, p := range reader.processes {
-		if isOld(p) {
+		if needsListing(p) {
 			p.list(0, now)
 		}
 	}
-	seen, _ = r.copyListed(l, reader, now)
+	seen, _ := r.copyListed(l, reader, now)
 	return seen
+}
+
+// seemsToHaveClosed reports whether a reader had lines of a file to read, or the live one open, and is now seen without it.
+func (l *log) seemsToHaveClosed(reader *reader, seen sightings) bool {
+	f := l.followerOf(reader)
+	return f != nil && slices.ContainsFunc(l.files, func(file *file) bool {
+		p := file.progressOf(f)
+		return p.isOpen && len(seen[file.identity]) == 0 && (p.offset < file.size || !file.hasLeft())
+	})
 }
 
 // copyListed also reports whether the listing still holds.

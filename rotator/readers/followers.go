@@ -120,6 +120,7 @@ func (r *Readers) dismissFollowers(l *log, now time.Time) {
 		l.followers = slices.DeleteFunc(l.followers, func(other *follower) bool { return other == f })
 		l.unsaved = true
 		f.reader.following--
+		r.setWatch(l)
 		if !f.reader.kind.viewer {
 			l.unreadSince = now
 		}
