@@ -112,7 +112,7 @@ func (c *Container) delete() {
 	n := c.node
 	program.Eventually(n.t, time.Minute, func() error {
 		runs, err := n.Files.Archive.Runs(logdir.Container{Pod: cri.Pod(c.pod.Key()), Name: c.pod.DefaultContainer})
-		if len(runs) == 0 {
+		if len(runs) == 0 || runs[0].Live == nil { // The directory comes before the link.
 			return errors.Join(err, fmt.Errorf("the archive lacks %s", c.pod.Name))
 		}
 		return nil
