@@ -59,5 +59,9 @@ func (p Pin) SizeAtLastRead() SizeRange {
 	}
 	// The clock of a file's times is up to two ticks behind that of its records.
 	tick := time.Duration(resolution.Nano())
-	return SizeRange{Least: least, Likely: stamped, Most: sizeAt(accessed.Add(2 * tick))}
+	size := SizeRange{Least: least, Likely: stamped, Most: sizeAt(accessed.Add(2 * tick))}
+	if size.Most > stamped {
+		size.Likely = sizeAt(measureCoarseClock(tick).earliest(accessed))
+	}
+	return size
 }
