@@ -29,7 +29,7 @@ var viewers = strings.Fields(`kubelet kubelite hyperkube k3s k3s-server k3s-agen
 var collectors = map[string]kind{
 	"fluent-bit":    {startsAtEnd: true},
 	"otelcol":       {startsAtEnd: true},
-	"rsyslogd":      {wakesOnWrite: true},
+	"rsyslog":       {wakesOnWrite: true},
 	"fluentd":       {fluentd: true},
 	"ruby":          {fluentd: true},
 	"vlagent":       {noCatchUp: true, scans: true},
