@@ -329,6 +329,22 @@ func TestAReaderOfCompressedFilesGetsEachLineOnce(t *testing.T) {
 	}
 }
 
+func TestABurstsFilesAreJoinedAlthoughSilenceFollows(t *testing.T) {
+	f := parallel(t)
+	f.options.MaxFiles, f.options.MaxTotalSize = 3, 64*readerLimit
+	c := f.startTracking()
+	f.options.CompressionLevel = 0
+	f.reconfigure()
+	reader := f.collect(c, readers.OpenTelemetry)
+	for second := range 4 {
+		reader.Await(c.Print(2 << 10))
+		f.rotateAsKubelet(c, second)
+	}
+	f.options.CompressionLevel = 1
+	f.reconfigure()
+	f.awaitShape(c, "L G G")
+}
+
 func TestAReaderThatOpensANewFileBeforeItIsWatchedIsFound(t *testing.T) {
 	f := parallel(t)
 	c := f.startTracking()

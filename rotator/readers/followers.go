@@ -55,16 +55,21 @@ func (r *Readers) addEarlierFiles(l *log, dir *logdir.Dir, now time.Time) {
 // testForGzip finds the collectors that leave compressed files alone. Until then none is joined or trimmed.
 func (l *log) testForGzip(dir *logdir.Dir, now time.Time) {
 	for _, f := range l.followers {
-		reader := f.reader
-		isReading := f.attached && f.stuckSince.IsZero() && reader.established
-		if reader.ignoresGzip || reader.readsGzip || !isReading || dir == nil || l.container.State().History.Bytes == 0 {
+		// OpenTelemetry keeps no empty file open.
+		isReading := (f.attached || l.live.Size == 0) && f.stuckSince.IsZero()
+		if !l.awaitsGzipTest(f) || !isReading || dir == nil {
 			continue
 		}
 		run, _ := dir.Run(l.container.Live) // The next look tries again.
-		reader.ignoresGzip = slices.ContainsFunc(run.Rotated, func(s logdir.Segment) bool {
+		f.reader.ignoresGzip = slices.ContainsFunc(run.Rotated, func(s logdir.Segment) bool {
 			return s.Gzip != nil && now.Sub(s.Gzip.Changed) > settlingTime
 		})
 	}
+}
+
+func (l *log) awaitsGzipTest(f *follower) bool {
+	isUndecided := f.reader.established && !f.reader.ignoresGzip && !f.reader.readsGzip
+	return isUndecided && f.process.isAlive() && l.container.State().History.Bytes > 0
 }
 
 func (f *file) isSame(other *file) bool { return f.start.Equal(other.start) }

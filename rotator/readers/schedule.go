@@ -62,5 +62,7 @@ func (r *Readers) nextLook(l *log, now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	hasViewer := slices.ContainsFunc(l.followers, func(f *follower) bool { return f.reader.kind.viewer })
-	return slowest, hasViewer || now.Before(l.leftToKubeletUntil)
+	// Until then, a silent container would keep more files than its count.
+	awaitsTest := r.node.Settings.Load().CompressionLevel > 0 && slices.ContainsFunc(l.followers, l.awaitsGzipTest)
+	return slowest, hasViewer || awaitsTest || now.Before(l.leftToKubeletUntil)
 }
