@@ -35,7 +35,9 @@ type SizeRange struct{ Least, Likely, Most int64 }
 
 // SizeAtLastRead returns how much a plain file held when another program last read it.
 // relatime records the first read after each write. noatime and a read-only mount record none: then all is zero.
-func (p Pin) SizeAtLastRead() SizeRange {
+func (p Pin) SizeAtLastRead() SizeRange { return p.sizeAtLastRead(measureCoarseClock) }
+
+func (p Pin) sizeAtLastRead(measure func(tick time.Duration) coarseClock) SizeRange {
 	var stat unix.Stat_t
 	var resolution unix.Timespec
 	if unix.Fstat(int(p.path.Fd()), &stat) != nil || unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &resolution) != nil {
@@ -61,7 +63,7 @@ func (p Pin) SizeAtLastRead() SizeRange {
 	tick := time.Duration(resolution.Nano())
 	size := SizeRange{Least: least, Likely: stamped, Most: sizeAt(accessed.Add(2 * tick))}
 	if size.Most > stamped {
-		size.Likely = sizeAt(measureCoarseClock(tick).earliest(accessed))
+		size.Likely = sizeAt(measure(tick).earliest(accessed))
 	}
 	return size
 }

@@ -44,13 +44,13 @@ func TestTheAccessTimeTellsHowMuchAnotherReaderSaw(t *testing.T) {
 
 	tick, last := coarseTick(t), first.Add(9*time.Second)
 	for _, lag := range []time.Duration{tick / 2, tick * 3 / 2} {
-		program.Must(t, os.Chtimes(dir.Path(rotated), first.Add(4*time.Second-lag), last))
-		size, want := pin.SizeAtLastRead(), SizeRange{Least: 3 * each, Likely: 4 * each, Most: 5 * each}
-		if lag < tick && size.Likely == want.Most {
-			want.Likely = want.Most // This machine's clock is always further behind than that.
-		}
-		if size != want {
-			t.Errorf("with a record within the clock's lag, it held %+v, want %+v", size, want)
+		accessed := first.Add(4*time.Second - lag)
+		program.Must(t, os.Chtimes(dir.Path(rotated), accessed, last))
+		for behind, likely := range map[time.Duration]int64{0: 4, lag - time.Microsecond: 4, lag: 5} {
+			clock := func(time.Duration) coarseClock { return coarseClock{tick: tick, shown: accessed, lag: behind} }
+			if size, want := pin.sizeAtLastRead(clock), (SizeRange{Least: 3 * each, Likely: likely * each, Most: 5 * each}); size != want {
+				t.Errorf("with a record %s later and the clock %s behind, it held %+v, want %+v", lag, behind, size, want)
+			}
 		}
 		program.Must(t, os.Chtimes(dir.Path(rotated), last.Add(-lag), last.Add(-lag)))
 		if size, want := pin.SizeAtLastRead(), (SizeRange{Least: 8 * each, Likely: file.Size, Most: file.Size}); size != want {
