@@ -144,6 +144,9 @@ func (l *log) unexplained() bool { return !l.openedAt.IsZero() }
 
 func (l *log) needsSearch() bool { return !l.unwatchedUntil.IsZero() }
 
+// hasBegunRotating reports whether the agent has begun a rotation since the file got its first lines.
+func (l *log) hasBegunRotating(f *file) bool { return !l.rotatingAt.Before(f.liveAt) }
+
 // awaitsReturn reports whether a collector's process has ended, and no other has taken its place.
 func (l *log) awaitsReturn() bool {
 	return slices.ContainsFunc(l.followers, func(f *follower) bool { return !f.reader.kind.viewer && !f.process.isAlive() })

@@ -193,7 +193,7 @@ func (l *log) advance(f *follower, file *file, by *process, offset int64, now ti
 func (l *log) mayRotateSoon(settings *tracker.Settings, now time.Time) bool {
 	state := l.container.State()
 	isLarge := settings.KubeletMaxSize > 0 && l.live.Size >= settings.KubeletMaxSize || l.live.Size >= state.Limits.MaxSize
-	return state.MayRun() && (isLarge || state.Phase == tracker.Rotating || now.Sub(l.rotatingAt) < settlingTime && !l.rotatingAt.Before(l.liveFile().liveAt))
+	return state.MayRun() && (isLarge || state.Phase == tracker.Rotating || now.Sub(l.rotatingAt) < settlingTime && l.hasBegunRotating(l.liveFile()))
 }
 
 // rewind takes in that a follower's process has ended, perhaps with lines that it had read and not delivered.

@@ -99,7 +99,7 @@ func (l *log) noteFollower(f *follower, now time.Time) notedFollower {
 			offset = p.doubt.From
 		}
 		isRotating := now.Sub(l.rotatingAt) < settlingTime || l.container.State().Phase == tracker.Rotating
-		isLeaving := file.hasLeft() || isRotating && !l.rotatingAt.Before(file.liveAt)
+		isLeaving := file.hasLeft() || isRotating && l.hasBegunRotating(file)
 		noted.Files = append(noted.Files, notedFile{Start: file.start, Offset: offset, Skipped: p.skipped, Leaving: isLeaving, Open: p.isOpen})
 	}
 	return noted

@@ -46,7 +46,7 @@ func (p *progress) estimateEnd(who kind, file *file, belief unseenEnd, isCautiou
 
 // beliefBetweenSamples returns what it means if a collector has answered a rotation while the agent held no current copy.
 func (l *log) beliefBetweenSamples(file *file) unseenEnd {
-	if isOwnRotation := !l.rotatingAt.Before(file.liveAt); isOwnRotation {
+	if l.hasBegunRotating(file) {
 		return readUntilAccess // Its offset is from just before, and a slow reopen may have come after its last read.
 	}
 	return readAll
@@ -55,7 +55,7 @@ func (l *log) beliefBetweenSamples(file *file) unseenEnd {
 // noteUnopened prepares wasReadUnseen, if the agent is rotating a file that a collector which polls has yet to open.
 func (l *log) noteUnopened(f *follower, file *file) {
 	p := file.progressOf(f)
-	isRotating := !file.hasLeft() && file.size > 0 && !l.rotatingAt.Before(file.liveAt)
+	isRotating := !file.hasLeft() && file.size > 0 && l.hasBegunRotating(file)
 	if isRotating && p.openedAt.IsZero() && p.readAtRotation == 0 && f.reader.reopens && f.process.isAlive() {
 		p.readAtRotation = bytesRead(f.process.proc)
 	}
